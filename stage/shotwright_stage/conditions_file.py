@@ -1,0 +1,123 @@
+"""Conditions and cameras as .npz files; docs/files.md gives the keys."""
+
+import math
+import shutil
+import tempfile
+import zipfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+from numpy.lib import format as npy
+
+from .atomic import appearing_whole
+from .cameras import Cameras
+from .conditions import Conditions, Frame, check_picture
+from .conform import Size
+from .errors import InputError, reading
+from .limits import MAX_FRAMES, MAX_PHOTO_PIXELS, MAX_RASTER_PIXELS, check_size
+from .photo_set import resize_photo
+
+FORMAT_VERSION = 1
+_SMALL_KEYS = ("image", "K", "w2c", "depth", "photo", "photo_K", "photo_w2c", "noise", "format_version")
+_EXPECTED = "a conditions file (.npz)"
+
+
+def write_conditions(conditions: Conditions, path: Path) -> None:
+    """Frames are written as they are drawn, so memory does not grow with their number."""
+    with (
+        appearing_whole(path) as draft,
+        zipfile.ZipFile(draft, "w") as archive,
+        tempfile.TemporaryFile(dir=draft.parent) as masks,  # A zip takes one member at a time.
+    ):
+
+        def member(name: str) -> IO[bytes]:
+            return archive.open(f"{name}.npy", "w", force_zip64=True)
+
+        for name, array in (conditions.arrays() | {"format_version": np.array(FORMAT_VERSION)}).items():
+            with member(name) as stream:
+                npy.write_array(stream, array)
+        with member("render") as renders:
+            for at, frame in enumerate(conditions.frames()):
+                for stream, plane in zip((renders, masks), frame, strict=True):
+                    if at == 0:
+                        shape = (len(conditions.cameras), *plane.shape)
+                        npy.write_array_header_1_0(stream, {"descr": "|u1", "fortran_order": False, "shape": shape})
+                    stream.write(np.ascontiguousarray(plane).data)
+        masks.seek(0)
+        with member("hole_mask") as stream:
+            shutil.copyfileobj(masks, stream, 1 << 20)
+
+
+def read_conditions(path: Path) -> Conditions:
+    with reading(path, _EXPECTED), zipfile.ZipFile(path) as archive:
+        names = {Path(name).stem for name in archive.namelist()}
+        if missing := [name for name in ("image", "render", "hole_mask", "K", "w2c") if name not in names]:
+            raise InputError(f"{path.name} lacks {', '.join(missing)}. `shotwright rasterise` writes a whole one.")
+        if "body" in names:
+            raise InputError(f"{path.name} holds a body render, and this version generates camera moves only.")
+        arrays = {name: _read_small(archive, name) for name in _SMALL_KEYS if name in names}
+        if arrays.get("format_version", FORMAT_VERSION) > FORMAT_VERSION:
+            raise InputError(f"{path.name} was written by a newer Shotwright. Update this one.")
+        size = _video_size(archive, len(arrays["w2c"]))
+
+    def frames() -> Iterator[Frame]:
+        with reading(path, _EXPECTED), zipfile.ZipFile(path) as archive:
+            for render, mask in zip(_slices(archive, "render"), _slices(archive, "hole_mask"), strict=True):
+                # Masks come as booleans, 0 and 1, or 0 and 255 with the noise of a video codec.
+                holes = mask > (0.5 if mask.max() <= 1 and np.isin(mask, (0, 1)).all() else 127)
+                yield Frame(render, holes * np.uint8(255))
+
+    arrays["image"] = resize_photo(check_picture("image", arrays["image"]), size)
+    return Conditions.from_arrays(arrays, frames)
+
+
+def read_cameras(path: Path) -> Cameras:
+    with reading(path, "cameras (an .npz with K and w2c)"), zipfile.ZipFile(path) as archive:
+        if missing := [name for name in ("K", "w2c") if f"{name}.npy" not in archive.namelist()]:
+            raise InputError(f"{path.name} lacks {' and '.join(missing)}. Save both K and w2c in it.")
+        return Cameras.checked(_read_small(archive, "K"), _read_small(archive, "w2c"))
+
+
+def _header(stream: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype]:
+    read = npy.read_array_header_1_0 if npy.read_magic(stream) == (1, 0) else npy.read_array_header_2_0
+    return read(stream)
+
+
+def _describe(archive: zipfile.ZipFile, name: str) -> tuple[tuple[int, ...], np.dtype]:
+    with archive.open(f"{name}.npy") as stream:
+        shape, _, dtype = _header(stream)
+    return shape, dtype
+
+
+def _read_small(archive: zipfile.ZipFile, name: str) -> np.ndarray:
+    shape, dtype = _describe(archive, name)
+    if math.prod(shape) * dtype.itemsize > 3 * MAX_PHOTO_PIXELS:
+        raise ValueError(f"its {name} is far too large, at {shape}.")
+    with archive.open(f"{name}.npy") as stream:
+        return npy.read_array(stream, allow_pickle=False)
+
+
+def _video_size(archive: zipfile.ZipFile, count: int) -> Size:
+    shape, dtype = _describe(archive, "render")
+    if dtype != np.uint8 or len(shape) != 4 or shape[3] != 3 or shape[0] != count or count > MAX_FRAMES:
+        raise ValueError(
+            f"its render is {dtype} {shape}; it must be uint8 [frames, height, width, 3], "
+            f"with one frame for each of the {count} cameras and at most {MAX_FRAMES}."
+        )
+    mask_shape, mask_dtype = _describe(archive, "hole_mask")
+    if mask_shape != shape[:3] or mask_dtype.kind not in "bufi":
+        raise ValueError(f"its hole_mask is {mask_dtype} {mask_shape}; it must be uint8 {shape[:3]}.")
+    check_size("The render", shape[2], shape[1], MAX_RASTER_PIXELS)
+    return Size(shape[2], shape[1])
+
+
+def _slices(archive: zipfile.ZipFile, name: str) -> Iterator[np.ndarray]:
+    with archive.open(f"{name}.npy") as stream:
+        shape, fortran_order, dtype = _header(stream)
+        if fortran_order:  # Its frames are interleaved, so they cannot be read one by one.
+            yield from np.frombuffer(stream.read(), dtype).reshape(shape, order="F")
+            return
+        for _ in range(shape[0]):
+            yield np.frombuffer(stream.read(math.prod(shape[1:]) * dtype.itemsize), dtype).reshape(shape[1:])

@@ -1,0 +1,63 @@
+"""The sizes, frame counts and times that Wan can generate."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from .errors import InputError
+from .limits import check_frame_count
+
+MODEL_FPS = 16
+TRAINED_FRAMES = 81
+SIZE_STEP = 16
+FRAME_STEP = 4
+AREAS = {"480p": 480 * 768, "720p": 720 * 1280}
+
+
+class Size(NamedTuple):
+    width: int
+    height: int
+
+    @classmethod
+    def of(cls, image: np.ndarray) -> "Size":
+        return cls(image.shape[1], image.shape[0])
+
+    def floored(self) -> "Size":
+        return Size(self.width // SIZE_STEP * SIZE_STEP, self.height // SIZE_STEP * SIZE_STEP)
+
+    def __str__(self) -> str:
+        return f"{self.width}x{self.height}"
+
+
+def video_size(width: float, height: float, area: int) -> Size:
+    """Uni3C's choice of size for a picture of this shape."""
+    aspect = height / width
+    return Size(round(math.sqrt(area / aspect)), round(math.sqrt(area * aspect))).floored()
+
+
+def model_frame_count(count: int) -> int:
+    """The smallest 4n + 1 that holds `count` frames."""
+    return math.ceil((count - 1) / FRAME_STEP) * FRAME_STEP + 1
+
+
+def frames_to_cover(scene_frames: int, fps: float) -> int:
+    """How many model frames it takes to reach the last of the scene's."""
+    last = (scene_frames - 1) / fps * MODEL_FPS
+    return model_frame_count(math.ceil(round(last, 4)) + 1)
+
+
+def sample_times(first: int, last: int, fps: float) -> np.ndarray:
+    """The fractional scene frames at which the model's frames fall. Up to three lie past `last`."""
+    count = frames_to_cover(last - first + 1, fps)
+    check_frame_count(count)
+    return first + np.arange(count) * fps / MODEL_FPS
+
+
+def nearest_frames(count: int | None, fps: float, model_frames: int) -> np.ndarray:
+    """For each frame of a clip at `fps`, the model frame nearest to it in time. By default it covers them all."""
+    count = count or int((model_frames - 1) / MODEL_FPS * fps) + 1
+    nearest = np.floor(np.arange(count) * MODEL_FPS / fps + 0.5).astype(int)
+    if nearest[-1] >= model_frames:
+        raise InputError(f"{count} frames at {fps:g} fps last longer than the shot's {model_frames} at {MODEL_FPS}.")
+    return nearest
