@@ -1,0 +1,109 @@
+"""Whole jobs, from the client's side."""
+
+import hashlib
+import io
+import time
+import uuid
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import IO, Self
+
+import msgspec
+import numpy as np
+
+from .address import Address
+from .arrays import Array
+from .connection import Connection
+from .errors import ProtocolError
+from .limits import CHUNK_BYTES
+from .messages import Cancel, Chunk, Fetch, Frames, Hello, PackedFrame, Poll, Status, Submit, Welcome
+from .progress import Progress, Reporter, Watcher
+from .tasks import Delivery, DepthModel, EngineName, PhotoResult, PhotoTask, Settings, ShotTask, Task
+
+_POLL_SECONDS = 0.05
+
+
+class Client:
+    """Blocking calls. `watch` hears progress several times a second, and cancels a job by raising."""
+
+    def __init__(self, address: str, watch: Watcher = lambda progress: None) -> None:
+        self._watch = watch
+        self._progress = Progress("Connecting")
+        self._connection = Connection(Address.parse(address), idle=lambda: watch(self._progress))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._connection.close()
+
+    def hello(self) -> Welcome:
+        return self._connection.ask(Hello(), Welcome)
+
+    def estimate(
+        self, photo: np.ndarray, focal_px: float | None, depth_model: DepthModel | None, geocalib: bool
+    ) -> tuple[np.ndarray | None, float | None, np.ndarray | None]:
+        """A photo's depth, focal length in pixels and up direction, each if it was asked for and could be found."""
+        buffer = io.BytesIO()
+        self._run(PhotoTask(Array.pack(photo), focal_px, depth_model, geocalib), (), buffer)
+        result = msgspec.msgpack.decode(buffer.getvalue(), type=PhotoResult)
+        depth = result.depth.unpack() if result.depth else None
+        return depth, result.focal_px, np.array(result.up) if result.up else None
+
+    def shoot(
+        self,
+        engine: EngineName,
+        arrays: Mapping[str, np.ndarray],
+        frames: Iterable[Sequence[np.ndarray]],
+        settings: Settings,
+        delivery: Delivery,
+        result: IO[bytes],
+    ) -> None:
+        """`frames` gives (render, hole mask) pairs, and is read only as fast as the server takes them."""
+        packed = {name: Array.pack(array) for name, array in arrays.items()}
+        self._run(ShotTask(engine, packed, settings, delivery), frames, result)
+
+    def _run(self, task: Task, frames: Iterable[Sequence[np.ndarray]], result: IO[bytes]) -> None:
+        job, report = uuid.uuid4().hex, Reporter(self._show)
+        try:
+            status = self._connection.ask(Submit(job, task), Status)
+            if status.state == "receiving":
+                total = status.progress.steps
+                report("Sending frames", 0, total)
+                for received in self._connection.ask_each(_chunks(job, frames), Status):
+                    report("Sending frames", received.progress.step if received.state == "receiving" else total, total)
+            while (status := self._connection.ask(Poll(job), Status)).state != "done":
+                if status.state == "receiving":
+                    raise ProtocolError("bad-input", "The shot has fewer frames than cameras.")
+                self._show(status.progress)
+                time.sleep(_POLL_SECONDS)
+            self._download(job, status, result, report)
+        except BaseException as error:
+            # A dropped link is no reason to stop the server's work.
+            if not (isinstance(error, ProtocolError) and error.code == "no-answer"):
+                self._connection.send(Cancel(job))
+            raise
+        self._connection.send(Cancel(job))
+
+    def _download(self, job: str, status: Status, result: IO[bytes], report: Reporter) -> None:
+        offsets, digest = range(0, status.size, CHUNK_BYTES), hashlib.sha256()
+        for done, chunk in enumerate(self._connection.ask_each((Fetch(job, at) for at in offsets), Chunk), 1):
+            result.write(chunk.data)
+            digest.update(chunk.data)
+            report("Downloading", done, len(offsets))
+        if digest.hexdigest() != status.sha256:
+            raise ProtocolError("bad-message", "The result was damaged on its way here. Try again.")
+
+    def _show(self, progress: Progress) -> None:
+        self._progress = progress
+        self._watch(progress)
+
+
+def _chunks(job: str, frames: Iterable[Sequence[np.ndarray]]) -> Iterator[Frames]:
+    chunk = Frames(job, 0, [])
+    for render, hole_mask in frames:
+        chunk.frames.append(PackedFrame(Array.pack(render), Array.pack(hole_mask)))
+        if sum(len(frame.render.data) for frame in chunk.frames) >= CHUNK_BYTES:
+            yield chunk
+            chunk = Frames(job, chunk.first + len(chunk.frames), [])
+    if chunk.frames:
+        yield chunk

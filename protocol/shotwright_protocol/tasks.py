@@ -1,0 +1,75 @@
+"""What a server can be asked to make."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+from .arrays import Array
+from .errors import ProtocolError
+from .limits import MAX_ARRAYS, MAX_DELIVERED_FRAMES, MAX_PROMPT_CHARACTERS, MAX_STEPS
+
+EngineName = Literal["uni3c", "previs"]
+DepthModel = Literal["auto", "depth-pro", "zoedepth"]
+Precision = Literal["float32", "bfloat16"]
+
+DEFAULT_PROMPT = "A slow, steady camera move through the scene. Sharp, detailed, high-quality footage."
+
+
+class Settings(Struct, frozen=True, forbid_unknown_fields=True):
+    """How a diffusion engine samples. None leaves the choice to the server."""
+
+    prompt: str = DEFAULT_PROMPT
+    negative_prompt: str = ""
+    steps: int = 40
+    guidance: float = 5.0
+    seed: int = 1024
+    control_strength: float = 1.0
+    control_start: float = 0.0
+    control_end: float = 1.0
+    dtype: Precision | None = None
+    backbone: str | None = None
+    controller: str | None = None
+
+    def __post_init__(self) -> None:
+        longest = max(len(self.prompt), len(self.negative_prompt))
+        for holds, rule in (
+            (longest <= MAX_PROMPT_CHARACTERS, f"A prompt may have at most {MAX_PROMPT_CHARACTERS} characters."),
+            (1 <= self.steps <= MAX_STEPS, f"Steps must be from 1 to {MAX_STEPS}."),
+            (0 <= self.guidance <= 100, "Guidance must be from 0 to 100."),
+            (0 <= self.seed < 1 << 63, "The seed must be from 0 to 2^63 - 1."),
+            (0 <= self.control_strength <= 10, "Control strength must be from 0 to 10."),
+            (0 <= self.control_start < self.control_end <= 1, "Control must start before it ends, within 0 to 1."),
+        ):
+            if not holds:
+                raise ProtocolError("bad-input", rule)
+
+
+class Delivery(Struct, frozen=True, forbid_unknown_fields=True):
+    """The result's file. Each of its frames shows the model frame nearest in time."""
+
+    container: Literal["mp4", "npy"] = "mp4"
+    fps: Annotated[float, Meta(ge=0.1, le=1000)] = 16.0
+    frames: Annotated[int, Meta(ge=1, le=MAX_DELIVERED_FRAMES)] | None = None  # None: as many as the shot lasts
+
+
+class ShotTask(Struct, frozen=True, forbid_unknown_fields=True, tag="shot"):
+    engine: EngineName
+    arrays: Annotated[dict[str, Array], Meta(max_length=MAX_ARRAYS)]
+    settings: Settings = Settings()
+    delivery: Delivery = Delivery()
+
+
+class PhotoTask(Struct, frozen=True, forbid_unknown_fields=True, tag="photo"):
+    photo: Array
+    focal_px: Annotated[float, Meta(gt=0, le=1e7)] | None = None
+    depth_model: DepthModel | None = "auto"  # None: the client has its own depth
+    geocalib: bool = False
+
+
+class PhotoResult(Struct, frozen=True):
+    depth: Array | None
+    focal_px: float | None
+    up: tuple[float, float, float] | None
+
+
+Task = ShotTask | PhotoTask
