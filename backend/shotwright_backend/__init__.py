@@ -1,0 +1,1 @@
+"""The server, its engines and the command line."""

@@ -1,0 +1,33 @@
+"""The `shotwright` command. Heavy modules are imported inside the commands, so that help is quick."""
+
+import signal
+import sys
+
+import typer
+
+from . import commands
+
+app = typer.Typer(
+    help="One photo and a camera move make a film shot.",
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+for _command in (commands.shot, commands.rasterise, commands.generate, commands.serve, commands.status):
+    app.command()(_command)
+
+
+def main() -> None:
+    # Ending by an exception removes drafts and cancels remote jobs.
+    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    try:
+        sys.exit(app(sys.argv[1:] or ["--help"], "shotwright", standalone_mode=False))
+    except typer.TyperException as error:
+        print(f"Error: {' '.join(error.format_message().split()).rstrip('.')}. See --help.", file=sys.stderr)
+        sys.exit(2)
+    except Exception as error:
+        from ..failures import explain
+
+        if not (known := explain(error)):
+            raise
+        sys.exit(f"Error: {' '.join(known[1].split())}")

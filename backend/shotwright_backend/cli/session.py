@@ -1,0 +1,88 @@
+"""What `shot` and `generate` share: settings, the choice of studio and engine, and the progress line."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+from rich.console import Console
+from rich.text import Text
+
+from shotwright_protocol.client import Client
+from shotwright_protocol.progress import Progress
+from shotwright_protocol.tasks import Delivery, EngineName, Settings
+from shotwright_stage.conditions import Conditions, Frame
+from shotwright_stage.conform import TRAINED_FRAMES
+from shotwright_stage.errors import InputError
+from shotwright_stage.photo_set import PhotoSet
+from shotwright_stage.shot import Scenery
+
+from ..engines import check_engine
+from ..outputs import check_output
+from ..studio import LocalStudio, RemoteStudio
+
+
+@dataclass(frozen=True)
+class Session:
+    studio: LocalStudio | RemoteStudio
+    engine: EngineName
+    settings: Settings
+    out: Path
+    console: Console
+
+    def say(self, text: str) -> None:
+        self.console.print(Text(text), soft_wrap=True)
+
+    def shoot(self, conditions: Conditions) -> None:
+        count = len(conditions.cameras)
+        self.studio.shoot(self.engine, conditions, self.settings, Delivery(), self.out)
+        self.say(f"Wrote {self.out}: {count} frames by {self.engine}.")
+        if self.engine == "previs":
+            self.say("Previs shows the set through the camera. It is not generated video.")
+        elif count > TRAINED_FRAMES:
+            self.say(f"Wan was trained on {TRAINED_FRAMES} frames, so a longer shot may flicker.")
+
+
+@contextmanager
+def open_session(
+    out: Path, engine: EngineName | None, server: str | None, options: Mapping[str, Any]
+) -> Iterator[Session]:
+    """`options` are the command's; those named like a field of Settings set it."""
+    check_output(out)
+    settings = Settings(**{name: options[name] for name in Settings.__struct_fields__ if options[name] is not None})
+    console = Console()
+    with ExitStack() as stack:
+        line = stack.enter_context(console.status("Starting"))
+
+        def watch(progress: Progress) -> None:
+            line.update(Text(str(progress)))
+
+        studio: LocalStudio | RemoteStudio
+        if server:
+            studio = RemoteStudio(stack.enter_context(Client(server, watch)))
+            settings = replace(
+                settings, backbone=_absolute(settings.backbone), controller=_absolute(settings.controller)
+            )
+        else:
+            studio = LocalStudio(watch)
+        engine = engine or ("uni3c" if settings.backbone or settings.controller else studio.default_engine())
+        if not server:
+            check_engine(engine, settings)
+        yield Session(studio, engine, settings, out, console)
+
+
+def _absolute(model: str | None) -> str | None:
+    """A server on this machine has another working folder."""
+    return str(Path(model).resolve()) if model and Path(model).is_dir() else model
+
+
+def scenery_for(photo_set: PhotoSet, rasteriser: str) -> Scenery:
+    if rasteriser == "numba":
+        return Scenery(photo_set)
+    try:
+        from ..pytorch3d_rasteriser import rasterise
+    except ImportError as error:
+        raise InputError("PyTorch3D is not installed. Leave out --rasteriser: ours draws the same picture.") from error
+    return Scenery(photo_set, lambda *view: Frame(*rasterise(*view)))

@@ -1,0 +1,1 @@
+"""Uni3C: a frozen Wan2.1, steered by PCDController."""

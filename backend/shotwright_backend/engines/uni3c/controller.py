@@ -1,0 +1,128 @@
+"""PCDController (Uni3C, section 4.1). Modules carry the names that the published checkpoint gives them."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import torch
+from diffusers.models.normalization import FP32LayerNorm
+from diffusers.models.transformers.transformer_wan import WanAttention, WanAttnProcessor, WanRotaryPosEmbed
+from torch import Tensor, nn
+from torch.nn import functional
+
+PATCH = (1, 2, 2)
+LATENT_CHANNELS = 16
+IMAGE_MASK_CHANNELS = 4
+
+Rope = tuple[Tensor, Tensor]
+
+
+@dataclass(frozen=True)
+class ControllerConfig:
+    """`controlnet_cfg` of the checkpoint's config.json."""
+
+    conv_out_dim: int  # the backbone's width
+    time_embed_dim: int
+    dim: int
+    ffn_dim: int
+    num_heads: int
+    num_layers: int
+    add_channels: int
+    mid_channels: int
+
+
+class Hints(NamedTuple):
+    """The part of the controller's input that is the same at every step."""
+
+    tokens: Tensor  # [B,N,dim]
+    latent_kernel: Tensor  # [dim,64]: takes a patch of the noisy latent straight to `dim`
+    rope: Rope
+
+
+class PCDController(nn.Module):
+    def __init__(self, config: ControllerConfig) -> None:
+        super().__init__()
+        self.config = config
+        channels = 2 * LATENT_CHANNELS + IMAGE_MASK_CHANNELS
+        self.controlnet_patch_embedding = nn.Conv3d(channels, config.conv_out_dim, PATCH, PATCH)
+        self.controlnet_mask_embedding = _MaskAndRayEncoder(config)
+        self.controlnet = _Trunk(config)
+        self.rope = WanRotaryPosEmbed(config.dim // config.num_heads, PATCH, max_seq_len=1024)
+
+    def set_precision(self, dtype: torch.dtype) -> "PCDController":
+        """What the authors run under autocast is cast once. The input branches and LayerNorms stay float32."""
+        for part in (self.controlnet.controlnet_blocks, self.controlnet.proj_out):
+            for module in part.modules():
+                if isinstance(module, nn.Linear | nn.RMSNorm):
+                    module.to(dtype)
+        return self
+
+    def prepare(self, image_mask: Tensor, render_latent: Tensor, hole_mask: Tensor, rays: Tensor) -> Hints:
+        """The way in is linear, so the conditions' share is worked out once and the noisy latent's added later."""
+        patches, proj_in = self.controlnet_patch_embedding, self.controlnet.proj_in
+        of_latent, of_conditions = patches.weight[:, :LATENT_CHANNELS], patches.weight[:, LATENT_CHANNELS:]
+        wide = functional.conv3d(torch.cat([image_mask, render_latent], 1), of_conditions, patches.bias, PATCH)
+        wide = wide + self.controlnet_mask_embedding(torch.cat([hole_mask, rays], 1))
+        tokens = proj_in(wide.flatten(2).transpose(1, 2))
+        return Hints(tokens, proj_in.weight @ of_latent.flatten(1), self.rope(render_latent))
+
+    def forward(self, latents: Tensor, time_embedding: Tensor, hints: Hints) -> list[Tensor]:
+        """Each block's state, [B,N,dim]. They stay narrow until `residual` is asked for one."""
+        patches = functional.pixel_unshuffle(latents.transpose(1, 2), PATCH[1]).permute(0, 1, 3, 4, 2).flatten(1, 3)
+        state = (hints.tokens + functional.linear(patches, hints.latent_kernel)).to(time_embedding.dtype)
+        time, states = functional.silu(time_embedding), []
+        for block in self.controlnet.controlnet_blocks:
+            state = block(state, time, hints.rope)
+            states.append(state)
+        return states
+
+    def residual(self, block: int, state: Tensor) -> Tensor:
+        """What is added after that block of the backbone."""
+        return self.controlnet.proj_out[block](state)
+
+
+class _MaskAndRayEncoder(nn.Module):
+    def __init__(self, config: ControllerConfig) -> None:
+        super().__init__()
+        to_latent_grid = nn.Conv3d(config.add_channels, config.mid_channels, (4, 8, 8), (4, 8, 8))
+        norm = nn.GroupNorm(config.mid_channels // 8, config.mid_channels)
+        self.mask_proj = nn.Sequential(to_latent_grid, norm, nn.SiLU())
+        self.mask_zero_proj = nn.Conv3d(config.mid_channels, config.conv_out_dim, PATCH, PATCH)
+
+    def forward(self, video: Tensor) -> Tensor:
+        # As in the VAE, the first frame has a latent frame to itself.
+        return self.mask_zero_proj(self.mask_proj(functional.pad(video, (0, 0, 0, 0, 3, 0))))
+
+
+class _Trunk(nn.Module):
+    def __init__(self, config: ControllerConfig) -> None:
+        super().__init__()
+        self.proj_in = nn.Linear(config.conv_out_dim, config.dim)
+        self.controlnet_blocks = nn.ModuleList(_Block(config) for _ in range(config.num_layers))
+        self.proj_out = nn.ModuleList(nn.Linear(config.dim, config.conv_out_dim) for _ in range(config.num_layers))
+
+
+class _Block(nn.Module):
+    def __init__(self, config: ControllerConfig) -> None:
+        super().__init__()
+        dim, heads = config.dim, config.num_heads
+        self.norm1 = _TimedNorm(config)
+        self.self_attn = WanAttention(dim, heads, dim // heads, eps=1e-6, processor=WanAttnProcessor())
+        self.norm2 = _TimedNorm(config)
+        self.ffn = nn.Sequential(nn.Linear(dim, config.ffn_dim), nn.GELU("tanh"), nn.Linear(config.ffn_dim, dim))
+
+    def forward(self, state: Tensor, time: Tensor, rope: Rope) -> Tensor:
+        normed, gate = self.norm1(state, time)
+        state = torch.addcmul(state, gate, self.self_attn(normed, rotary_emb=rope))
+        normed, gate = self.norm2(state, time)
+        return torch.addcmul(state, gate, self.ffn(normed))
+
+
+class _TimedNorm(nn.Module):
+    def __init__(self, config: ControllerConfig) -> None:
+        super().__init__()
+        self.linear = nn.Linear(config.time_embed_dim, 3 * config.dim)
+        self.norm = FP32LayerNorm(config.dim, eps=1e-5)
+
+    def forward(self, state: Tensor, time: Tensor) -> tuple[Tensor, Tensor]:
+        shift, scale, gate = self.linear(time)[:, None].chunk(3, dim=-1)
+        return torch.addcmul(shift, self.norm(state.float()), 1 + scale.float()).type_as(state), gate

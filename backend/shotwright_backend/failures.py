@@ -1,0 +1,26 @@
+import traceback
+
+from shotwright_protocol.errors import ProtocolError
+from shotwright_protocol.messages import Failure
+from shotwright_stage.errors import InputError
+
+
+def explain(error: Exception) -> tuple[str, str] | None:
+    """The protocol's code and a message for a person, unless the error is a bug of ours."""
+    if isinstance(error, ProtocolError):
+        return error.code, str(error)
+    if isinstance(error, InputError):
+        return "bad-input", str(error)
+    if isinstance(error, MemoryError) or type(error).__name__ == "OutOfMemoryError":  # torch may not be imported.
+        return "out-of-memory", "The job ran out of memory. Use 480p or fewer frames; uni3c needs an 80 GB GPU."
+    if isinstance(error, OSError) and error.strerror:
+        return "io", f"{error.strerror}: {error.filename}" if error.filename else f"{error.strerror}."
+    return None
+
+
+def report_failure(error: Exception) -> Failure:
+    """For a client. A bug's traceback goes to the server's log."""
+    if known := explain(error):
+        return Failure(*known)
+    traceback.print_exception(error)
+    return Failure("internal", f"The server hit a bug: {type(error).__name__}: {error}")

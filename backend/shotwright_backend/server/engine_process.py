@@ -1,0 +1,68 @@
+"""Does one job at a time. Being a process apart, it can neither stall the server nor take it down."""
+
+import hashlib
+from pathlib import Path
+
+import msgspec
+
+from shotwright_protocol.arrays import Array
+from shotwright_protocol.child import connect_to_parent
+from shotwright_protocol.errors import Cancelled
+from shotwright_protocol.progress import Progress
+from shotwright_protocol.tasks import PhotoResult, ShotTask
+from shotwright_stage.conditions import check_picture
+
+from ..failures import report_failure
+from ..studio import LocalStudio
+from .orders import Idle, Order, Preload, Run, Stop, Working
+from .spool import Spool
+
+
+def main() -> None:
+    server = connect_to_parent(Order)
+
+    def watch(progress: Progress) -> None:
+        if isinstance(server.receive(), Stop):
+            raise Cancelled
+        server.send(Working(progress))
+
+    studio = LocalStudio(watch)
+    server.send(Idle())
+    while True:
+        order = server.receive(wait=None)
+        if not isinstance(order, Stop):  # That one came just too late.
+            server.send(_carry_out(order, studio))
+
+
+def _carry_out(order: Preload | Run, studio: LocalStudio) -> Idle:
+    try:
+        if isinstance(order, Preload):
+            studio.load(order.engine, order.settings)
+            return Idle()
+        spool = Spool(Path(order.folder))
+        _run(spool, studio)
+        with spool.result.open("rb") as result:
+            return Idle(sha256=hashlib.file_digest(result, "sha256").hexdigest())
+    except Cancelled:
+        return Idle()
+    except Exception as error:
+        return Idle(report_failure(error))
+
+
+def _run(spool: Spool, studio: LocalStudio) -> None:
+    task = spool.read_task()
+    if isinstance(task, ShotTask):
+        path = spool.result.with_suffix(f".{task.delivery.container}")
+        studio.shoot(task.engine, spool.conditions(task), task.settings, task.delivery, path)
+        path.replace(spool.result)
+    else:
+        photo = check_picture("photo", task.photo.unpack())
+        depth, focal_px, up = studio.estimate(photo, task.focal_px, task.depth_model, task.geocalib)
+        result = PhotoResult(
+            None if depth is None else Array.pack(depth), focal_px, None if up is None else tuple(up.tolist())
+        )
+        spool.result.write_bytes(msgspec.msgpack.encode(result))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,35 @@
+"""What the server and its engine process say to each other."""
+
+from msgspec import Struct
+
+from shotwright_protocol.messages import Failure
+from shotwright_protocol.progress import Progress
+from shotwright_protocol.tasks import EngineName, Settings
+
+
+class Preload(Struct, tag=True):
+    engine: EngineName
+    settings: Settings
+
+
+class Run(Struct, tag=True):
+    folder: str
+
+
+class Stop(Struct, tag=True):
+    pass
+
+
+class Working(Struct, tag=True):
+    progress: Progress
+
+
+class Idle(Struct, tag=True):
+    """Sent on starting and after each order, with how a job ended."""
+
+    failure: Failure | None = None
+    sha256: str = ""
+
+
+Order = Preload | Run | Stop
+Report = Working | Idle

@@ -1,0 +1,100 @@
+"""Where jobs are done: in this process, or on a server. The command line uses either alike."""
+
+import gc
+import tempfile
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from shotwright_protocol.client import Client
+from shotwright_protocol.progress import Reporter, Watcher
+from shotwright_protocol.tasks import Delivery, DepthModel, EngineName, Settings
+from shotwright_stage.atomic import appearing_whole
+from shotwright_stage.conditions import Conditions
+from shotwright_stage.conform import nearest_frames
+from shotwright_stage.survey import Estimate
+
+from .engines import Engine, check_job, default_engine
+from .hardware import device
+from .outputs import write_output
+
+if TYPE_CHECKING:
+    from .perception import Perception
+
+
+class LocalStudio:
+    """Keeps its models loaded from job to job. torch is imported only when a job needs it."""
+
+    def __init__(self, watch: Watcher) -> None:
+        self._watch = watch
+        self._diffusion: dict[tuple[str | None, ...], Engine] = {}
+
+    def default_engine(self) -> EngineName:
+        return default_engine(backbone=None)
+
+    @cached_property
+    def _perception(self) -> "Perception":
+        from .perception import Perception
+
+        return Perception()
+
+    def estimate(self, photo: np.ndarray, focal_px: float | None, model: DepthModel | None, geocalib: bool) -> Estimate:
+        report = Reporter(self._watch)
+        report("Loading models")
+        return self._perception.estimate(photo, focal_px, model, geocalib, report)
+
+    def load(self, engine: EngineName, settings: Settings) -> Engine:
+        if engine == "previs":
+            from .engines.previs import PrevisEngine
+
+            return PrevisEngine()
+        models = settings.backbone, settings.controller, settings.dtype
+        if models not in self._diffusion:
+            Reporter(self._watch)("Loading models")
+            from .engines.uni3c.engine import Uni3CEngine
+
+            self._diffusion.clear()  # No card holds two.
+            gc.collect()
+            self._diffusion[models] = Uni3CEngine(*models, device())
+        return self._diffusion[models]
+
+    def shoot(
+        self, engine: EngineName, conditions: Conditions, settings: Settings, delivery: Delivery, path: Path
+    ) -> None:
+        check_job(engine, conditions, settings)
+        shown = nearest_frames(delivery.frames, delivery.fps, len(conditions.cameras))
+        frames = self.load(engine, settings).generate(conditions, settings, Reporter(self._watch))
+        write_output(_retimed(frames, shown), len(shown), delivery.fps, engine, path)
+
+
+class RemoteStudio:
+    def __init__(self, client: Client) -> None:
+        self._client, self.estimate = client, client.estimate
+
+    def default_engine(self) -> EngineName:
+        return self._client.hello().default_engine
+
+    def shoot(
+        self, engine: EngineName, conditions: Conditions, settings: Settings, delivery: Delivery, path: Path
+    ) -> None:
+        request = engine, conditions.arrays(), conditions.frames(), settings
+        if path.suffix.lower() == ".mp4":
+            with appearing_whole(path) as draft, draft.open("wb") as file:
+                self._client.shoot(*request, delivery, file)
+            return
+        with tempfile.TemporaryDirectory() as scratch:
+            lossless = Path(scratch, "frames.npy")
+            with lossless.open("wb") as file:
+                self._client.shoot(*request, Delivery("npy", delivery.fps, delivery.frames), file)
+            frames = np.load(lossless, mmap_mode="r")
+            write_output(frames, len(frames), delivery.fps, engine, path)
+            del frames  # Windows will not delete a mapped file.
+
+
+def _retimed(frames: Iterable[np.ndarray], shown: np.ndarray) -> Iterator[np.ndarray]:
+    for frame, times in zip(frames, np.bincount(shown), strict=False):
+        for _ in range(times):
+            yield frame

@@ -1,0 +1,47 @@
+"""The folder of conditions that Uni3C's own scripts write."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+
+import av
+import numpy as np
+
+from shotwright_stage.cameras import Cameras
+from shotwright_stage.conditions import Conditions, Frame
+from shotwright_stage.conform import AREAS, Size, video_size
+from shotwright_stage.errors import InputError, reading
+from shotwright_stage.limits import MAX_VIDEO_PIXELS, check_size
+from shotwright_stage.photo_file import read_photo
+from shotwright_stage.photo_set import resize_photo
+
+
+def read_uni3c_folder(folder: Path, photo_path: Path | None = None) -> Conditions:
+    """The scripts do not save the photo. It is `photo_path`, or reference.* there, or else the render's first frame."""
+    if (folder / "smpl_render.mp4").exists():
+        raise InputError(f"{folder} holds a body render, and this version generates camera moves only.")
+    with reading(folder / "cam_info.json", "Uni3C's cameras (intrinsic, extrinsic, width and height)"):
+        info = json.loads((folder / "cam_info.json").read_bytes())
+        cameras = Cameras.checked(np.array(info["intrinsic"], float), np.array(info["extrinsic"], float))
+        rendered = Size(int(info["width"]), int(info["height"]))
+        check_size("The render", *rendered, MAX_VIDEO_PIXELS)
+
+    def frames() -> Iterator[Frame]:
+        renders, masks = _decode(folder / "render.mp4", len(cameras)), _decode(folder / "render_mask.mp4", len(cameras))
+        for render, mask in zip(renders, masks, strict=True):
+            yield Frame(render, (mask[..., 0] > 127) * np.uint8(255))
+
+    photo_path = photo_path or min(folder.glob("reference.*"), default=None)
+    photo = read_photo(photo_path).pixels if photo_path else next(frames()).render
+    size = video_size(*Size.of(photo), AREAS["480p"])
+    return Conditions(resize_photo(photo, size), cameras.resized(rendered, size), frames)
+
+
+def _decode(path: Path, expected: int) -> Iterator[np.ndarray]:
+    with reading(path, "a video"), path.open("rb") as file, av.open(file, "r", format="mp4") as container:
+        video = container.streams.video[0]
+        check_size(path.name, video.width, video.height, MAX_VIDEO_PIXELS)
+        if video.frames != expected:
+            raise InputError(f"{path} has {video.frames} frames, but cam_info.json has {expected} cameras.")
+        for frame in container.decode(video):
+            yield frame.to_ndarray(format="rgb24")
