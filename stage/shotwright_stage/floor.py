@@ -1,12 +1,12 @@
 """Which way is up, and where the floor is, from depth alone."""
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 
-from .cameras import rotation, translation, unproject
+from .cameras import unproject
 from .conform import video_size
+from .level import Level
 from .photo_set import PhotoSet
 
 CAMERA_UP = np.array([0.0, -1.0, 0.0])
@@ -18,29 +18,6 @@ _MAX_TILT, _MAX_ROLL = math.radians(65), math.radians(25)
 _NORMAL_AGREEMENT = math.cos(math.radians(20))
 _THICKNESS_OF_HEIGHT = 0.04
 _MIN_SHARE, _CERTAIN_SHARE = 0.03, 0.15
-
-
-@dataclass(frozen=True)
-class Level:
-    """How the photo's camera stood over the floor. Tilt is positive looking up; roll turns the camera clockwise."""
-
-    tilt: float
-    roll: float
-    height: float
-
-    @classmethod
-    def from_up(cls, up: np.ndarray, height: float) -> "Level":
-        return cls(math.asin(np.clip(up[2], -1, 1)), math.atan2(-up[0], -up[1]), height)
-
-    @property
-    def up(self) -> np.ndarray:
-        """In the camera's frame."""
-        return self.c2w()[2, :3]
-
-    def c2w(self) -> np.ndarray:
-        """The camera's pose in a world with Z up and the floor at z = 0; it stands over the origin and faces +Y."""
-        stand = translation((0, 0, self.height))
-        return stand @ rotation((1, 0, 0), self.tilt - math.pi / 2) @ rotation((0, 0, 1), self.roll)
 
 
 def find_floor(photo_set: PhotoSet) -> Level | None:

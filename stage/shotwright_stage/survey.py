@@ -11,8 +11,9 @@ from .cameras import centred_intrinsics, resize_intrinsics
 from .conform import Size
 from .depth import resize_depth
 from .depth_file import clean_depth, read_depth
-from .floor import CAMERA_UP, Level, find_floor, level_with
+from .floor import CAMERA_UP, find_floor, level_with
 from .intrinsics_file import read_intrinsics
+from .level import Level
 from .photo_file import FULL_FRAME_DIAGONAL_MM, read_photo
 from .photo_set import PhotoSet
 

@@ -1,0 +1,116 @@
+"""The buttons. Each starts an activity; those are imported only then, so that enabling the add-on is quick."""
+
+import bpy
+from bpy.props import BoolProperty, FloatProperty, StringProperty
+from bpy_extras.io_utils import ImportHelper
+
+from shotwright_stage.errors import InputError
+
+from .session import Activity, current
+from .set_object import require_set
+
+
+class _StartsActivity:
+    topic: str
+    needs_set = False
+
+    wait: BoolProperty(
+        description="Return only when done, as a script wants",
+        default=bpy.app.background,
+        options={"HIDDEN", "SKIP_SAVE"},
+    )
+
+    @classmethod
+    def poll(cls: type[bpy.types.Operator], context: bpy.types.Context) -> bool:
+        try:
+            if cls.topic in current.activities:
+                raise InputError("Wait for it to finish, or cancel it.")
+            if cls.needs_set:
+                require_set(context.scene)
+        except InputError as error:
+            cls.poll_message_set(str(error).rstrip("."))
+            return False
+        return True
+
+    def start(self: bpy.types.Operator, activity: Activity) -> set[str]:
+        current.start(self.topic, activity)
+        if self.wait:
+            current.wait(self.topic)
+        if error := current.errors.get(self.topic):
+            self.report({"ERROR"}, error)
+            return {"CANCELLED"}
+        return {"FINISHED"}
+
+
+class TestConnection(_StartsActivity, bpy.types.Operator):
+    """Check that a Shotwright server answers at this address"""
+
+    bl_idname, bl_label = "shotwright.test_connection", "Test Connection"
+    topic = "server"
+
+    def execute(self, context: bpy.types.Context) -> set[str]:
+        from .activities import test_connection
+
+        return self.start(test_connection(context.scene.session_uid))
+
+
+class LoadPhoto(_StartsActivity, ImportHelper, bpy.types.Operator):
+    """Build a 3D set and a matching camera from one photo"""
+
+    bl_idname, bl_label = "shotwright.load_photo", "Load Photo"
+    topic = "set"
+    check_extension = None
+
+    filter_glob: StringProperty(default="*.jpg;*.jpeg;*.png;*.webp;*.tif;*.tiff;*.avif;*.bmp", options={"HIDDEN"})
+
+    def execute(self, context: bpy.types.Context) -> set[str]:
+        from .activities import load_photo
+
+        return self.start(load_photo(context.scene.session_uid, self.filepath))
+
+
+class ChangeLens(_StartsActivity, bpy.types.Operator):
+    """Say which lens took the photo. The set is rebuilt and levelled again"""
+
+    bl_idname, bl_label = "shotwright.change_lens", "Photo's Lens"
+    topic, needs_set = "set", True
+
+    focal_mm: FloatProperty(
+        name="Focal Length", description="On a full-frame camera", unit="CAMERA", default=35, min=4, max=3000, step=100
+    )
+
+    def invoke(self, context: bpy.types.Context, event: bpy.types.Event) -> set[str]:
+        self.focal_mm = require_set(context.scene).shotwright.focal_mm
+        return context.window_manager.invoke_props_dialog(self)
+
+    def execute(self, context: bpy.types.Context) -> set[str]:
+        from .activities import change_lens
+
+        return self.start(change_lens(context.scene.session_uid, self.focal_mm))
+
+
+class Generate(_StartsActivity, bpy.types.Operator):
+    """Send the scene's frame range to the server, and bring the video back into this scene"""
+
+    bl_idname, bl_label = "shotwright.generate", "Generate"
+    topic, needs_set = "shot", True
+
+    def execute(self, context: bpy.types.Context) -> set[str]:
+        from .activities import generate
+
+        return self.start(generate(context.scene.session_uid))
+
+
+class Cancel(bpy.types.Operator):
+    """Stop this, here and on the server"""
+
+    bl_idname, bl_label, bl_options = "shotwright.cancel", "Cancel", {"INTERNAL"}
+
+    topic: StringProperty(default="shot", options={"HIDDEN", "SKIP_SAVE"})
+
+    def execute(self, context: bpy.types.Context) -> set[str]:
+        current.cancel(self.topic)
+        return {"FINISHED"}
+
+
+CLASSES = (TestConnection, LoadPhoto, ChangeLens, Generate, Cancel)

@@ -1,0 +1,140 @@
+"""The sidebar, top to bottom in the order of the work."""
+
+import textwrap
+
+import bpy
+
+from shotwright_stage.conform import MODEL_FPS, TRAINED_FRAMES, frames_to_cover
+from shotwright_stage.errors import InputError
+
+from .framing import frame_rate, shot_size
+from .properties import preferences
+from .session import current
+from .set_object import active_set
+
+_PIXELS_PER_LETTER, _MARGIN_PIXELS = 5.9, 75
+
+
+class _Panel(bpy.types.Panel):
+    bl_space_type, bl_region_type, bl_category = "VIEW_3D", "UI", "Shotwright"
+
+    def fields(self) -> bpy.types.UILayout:
+        column = self.layout.column()
+        column.use_property_split, column.use_property_decorate = True, False
+        return column
+
+    def paragraph(self, text: str, alert: bool = False) -> None:
+        """Blender's labels do not wrap."""
+        width = bpy.context.region.width / bpy.context.preferences.system.ui_scale
+        column = (self.layout.box() if alert else self.layout).column(align=True)
+        column.alert, column.scale_y = alert, 0.8
+        for line in textwrap.wrap(text, max(int((width - _MARGIN_PIXELS) / _PIXELS_PER_LETTER), 12)):
+            column.label(text=line, translate=False)
+
+    def button(self, topic: str, operator: str, text: str, icon: str, height: float = 1.0) -> None:
+        """An activity's button, or its progress while it runs, and then how it ended."""
+        row = self.layout.row(align=True)
+        row.scale_y = height
+        if progress := current.progress.get(topic):
+            row.progress(factor=progress.step / (progress.steps or 1), text=str(progress))
+            row.operator("shotwright.cancel", text="", icon="X").topic = topic
+        else:
+            row.operator(operator, text=text, icon=icon)
+        if error := current.errors.get(topic):
+            self.paragraph(error, alert=True)
+        elif note := current.notes.get(topic):
+            self.paragraph(note)
+
+
+class SHOTWRIGHT_PT_server(_Panel):
+    bl_label = "Server"
+
+    def draw(self, context: bpy.types.Context) -> None:
+        self.layout.prop(preferences(), "address", text="")
+        self.button("server", "shotwright.test_connection", "Test Connection", "LINKED")
+
+
+class SHOTWRIGHT_PT_set(_Panel):
+    bl_label = "Set"
+
+    def draw(self, context: bpy.types.Context) -> None:
+        self.button("set", "shotwright.load_photo", "Load Photo", "IMAGE_DATA", height=1.3)
+        if context.scene.shotwright.set:
+            self.layout.prop(context.scene.shotwright, "set", text="")
+        if set_ := active_set(context.scene):
+            data = set_.shotwright
+            row = self.layout.row()
+            row.label(text=f"Lens {data.focal_mm:.0f} mm, {data.focal_source}")
+            row.operator("shotwright.change_lens", text="", icon="GREASEPENCIL")
+            self.layout.label(text=f"Level: {data.level_source}")
+            fields = self.fields().column(align=True)
+            for name in ("tilt", "roll", "height"):
+                fields.prop(data, name)
+
+
+class SHOTWRIGHT_PT_photo_options(_Panel):
+    bl_label, bl_parent_id, bl_options = "For the Next Photo", "SHOTWRIGHT_PT_set", {"DEFAULT_CLOSED"}
+
+    def draw(self, context: bpy.types.Context) -> None:
+        fields = self.fields()
+        for name in ("depth_model", "depth_file", "intrinsics_file", "use_geocalib"):
+            fields.prop(context.scene.shotwright, name)
+
+
+class SHOTWRIGHT_PT_camera(_Panel):
+    bl_label = "Camera"
+
+    def draw(self, context: bpy.types.Context) -> None:
+        settings, preview = context.scene.shotwright, current.preview
+        self.layout.prop(settings, "view", expand=True)
+        if context.region_data and context.region_data.view_perspective != "CAMERA":
+            self.layout.operator("view3d.view_camera", text="Look Through Camera", icon="VIEW_CAMERA")
+        if preview and preview.error:
+            self.paragraph(preview.error, alert=True)
+        elif preview:
+            self.layout.label(text="Preparing" if preview.render is None else f"Holes: {preview.hole_share:.0%}")
+        elif settings.view == "TAKE":
+            self.layout.label(text=settings.take.name if settings.take else "No take yet", translate=False)
+
+
+class SHOTWRIGHT_PT_shot(_Panel):
+    bl_label = "Shot"
+
+    def draw(self, context: bpy.types.Context) -> None:
+        scene, settings = context.scene, context.scene.shotwright
+        self.layout.prop(settings, "engine", expand=True)
+        self.layout.prop(settings, "resolution", expand=True)
+        if settings.engine == "uni3c":
+            self.layout.prop(settings, "prompt", text="", placeholder="Describe the shot")
+            self.layout.prop(settings, "seed")
+        frames = frames_to_cover(scene.frame_end - scene.frame_start + 1, frame_rate(scene))
+        try:
+            self.layout.label(text=f"{shot_size(scene)}, {frames} frames at {MODEL_FPS} fps")
+        except InputError as error:
+            self.paragraph(str(error), alert=True)
+        if settings.engine == "uni3c" and frames > TRAINED_FRAMES:
+            self.paragraph("The model was trained on 5 seconds. A longer shot may flicker.")
+        label = "Generate Previs" if settings.engine == "previs" else "Generate"
+        self.button("shot", "shotwright.generate", label, "RENDER_ANIMATION", height=1.6)
+
+
+class SHOTWRIGHT_PT_shot_options(_Panel):
+    bl_label, bl_parent_id, bl_options = "Options", "SHOTWRIGHT_PT_shot", {"DEFAULT_CLOSED"}
+
+    def draw(self, context: bpy.types.Context) -> None:
+        settings = context.scene.shotwright
+        self.fields().prop(settings, "takes_folder")
+        sampling = self.fields()
+        sampling.active = settings.engine == "uni3c"
+        for name in ("negative_prompt", "steps", "guidance", "control_strength", "control_start", "control_end"):
+            sampling.prop(settings, name)
+
+
+CLASSES = (
+    SHOTWRIGHT_PT_server,
+    SHOTWRIGHT_PT_set,
+    SHOTWRIGHT_PT_photo_options,
+    SHOTWRIGHT_PT_camera,
+    SHOTWRIGHT_PT_shot,
+    SHOTWRIGHT_PT_shot_options,
+)

@@ -1,0 +1,184 @@
+"""What is saved: in the preferences, on a scene, and on a set's object."""
+
+import math
+from typing import Any
+
+import bpy
+from bpy.props import (
+    BoolProperty,
+    EnumProperty,
+    FloatProperty,
+    FloatVectorProperty,
+    IntProperty,
+    PointerProperty,
+    StringProperty,
+)
+
+from shotwright_protocol.address import DEFAULT_PORT
+
+from . import set_object, takes
+
+_RELATIVE = {"PATH_SUPPORTS_BLEND_RELATIVE"} if bpy.app.version >= (4, 5) else set()
+_STILL: set[str] = set()  # A setting of the whole shot cannot be keyed.
+
+
+class Preferences(bpy.types.AddonPreferences):
+    bl_idname = __package__
+
+    address: StringProperty(
+        name="Server", description="Where `shotwright serve` listens", default=f"127.0.0.1:{DEFAULT_PORT}"
+    )
+
+    def draw(self, context: bpy.types.Context) -> None:
+        self.layout.prop(self, "address")
+
+
+def preferences() -> Preferences:
+    return bpy.context.preferences.addons[__package__].preferences
+
+
+def _level(field: str, **options: Any) -> Any:
+    """A view of the object's transform, which stays the only record of it."""
+    return FloatProperty(
+        get=lambda self: getattr(set_object.level_of(self.id_data), field),
+        set=lambda self, value: set_object.relevel(self.id_data, **{field: value}),
+        options=_STILL,
+        **options,
+    )
+
+
+class SetData(bpy.types.PropertyGroup):
+    format_version: IntProperty(description="0 on an object that is not a set")
+    photo: PointerProperty(type=bpy.types.Image)
+    intrinsics: FloatVectorProperty(size=9, description="In the photo's pixels, row by row")
+    focal_mm: FloatProperty(description="The full-frame equivalent of the intrinsics")
+    focal_source: StringProperty()
+    level_source: StringProperty()
+    camera: PointerProperty(type=bpy.types.Object)
+    pivot: PointerProperty(type=bpy.types.Object)
+
+    tilt: _level(
+        "tilt",
+        name="Tilt",
+        description="How far the photo's camera looked up. The camera and its keys turn with the set",
+        subtype="ANGLE",
+        min=-math.radians(89),
+        max=math.radians(89),
+        precision=3,
+        step=10,
+    )
+    roll: _level(
+        "roll", name="Roll", description="How far the photo's camera leaned", subtype="ANGLE", precision=3, step=10
+    )
+    height: _level("height", name="Height", description="Of the photo's camera above z = 0", subtype="DISTANCE")
+
+
+class SceneSettings(bpy.types.PropertyGroup):
+    set: PointerProperty(
+        name="Set",
+        description="The set that the scene's camera films",
+        type=bpy.types.Object,
+        poll=lambda self, candidate: candidate.shotwright.format_version > 0,
+    )
+
+    depth_model: EnumProperty(
+        name="Depth",
+        description="How the server estimates depth",
+        items=(
+            ("auto", "Automatic", "Depth Pro on a GPU, and ZoeDepth without one"),
+            ("depth-pro", "Depth Pro", "Sharp depth and a focal length; licensed for research only"),
+            ("zoedepth", "ZoeDepth", "Softer depth, and quick enough on a CPU"),
+        ),
+        options=_STILL,
+    )
+    depth_file: StringProperty(
+        name="Depth File",
+        description="Your own depth for the next photo: a 16-bit PNG in millimetres, or an .npy in metres",
+        subtype="FILE_PATH",
+        options=_RELATIVE,
+    )
+    intrinsics_file: StringProperty(
+        name="Intrinsics",
+        description="Your own 3x3 camera matrix for the next photo, as text",
+        subtype="FILE_PATH",
+        options=_RELATIVE,
+    )
+    use_geocalib: BoolProperty(
+        name="GeoCalib",
+        description="Find gravity from perspective and not from the floor. GeoCalib must be installed on the server",
+        options=_STILL,
+    )
+
+    resolution: EnumProperty(
+        name="Resolution",
+        description="The video's size. Its shape follows the scene's output",
+        items=(("480p", "480p", "About 0.37 megapixels"), ("720p", "720p", "About 0.92 megapixels")),
+        options=_STILL,
+    )
+    view: EnumProperty(
+        name="Camera View",
+        description="What the camera view shows",
+        items=(
+            ("SET", "Set", "The set's points"),
+            ("PREVIEW", "Preview", "What the model will see at this frame. It has to invent the grey holes"),
+            ("TAKE", "Take", "The latest take"),
+        ),
+        update=lambda self, context: takes.show_over_camera(self.id_data),
+        options=_STILL,
+    )
+
+    engine: EnumProperty(
+        name="Engine",
+        items=(
+            ("previs", "Previs", "A quick look: the set through the camera, holes filled. It is not generated video"),
+            ("uni3c", "Uni3C", "Video diffusion that follows the camera. The server needs a GPU"),
+        ),
+        options=_STILL,
+    )
+    prompt: StringProperty(name="Prompt", description="What the shot shows. If empty, a steady camera move")
+    negative_prompt: StringProperty(name="Avoid", description="What the shot should not show")
+    seed: IntProperty(name="Seed", description="Another seed gives another take", default=1024, min=0, options=_STILL)
+    steps: IntProperty(name="Steps", description="Fewer are quicker", default=40, min=1, max=200, options=_STILL)
+    guidance: FloatProperty(
+        name="Guidance", description="How closely to follow the prompt", default=5, min=1, max=20, options=_STILL
+    )
+    control_strength: FloatProperty(
+        name="Control", description="How firmly the camera is imposed", default=1, min=0, max=2, options=_STILL
+    )
+    control_start: FloatProperty(
+        name="From",
+        description="The share of the steps before control starts",
+        subtype="FACTOR",
+        min=0,
+        max=1,
+        options=_STILL,
+    )
+    control_end: FloatProperty(
+        name="Until",
+        description="The share of the steps at which control ends",
+        subtype="FACTOR",
+        default=1,
+        min=0,
+        max=1,
+        options=_STILL,
+    )
+    takes_folder: StringProperty(
+        name="Folder",
+        description="Where takes are saved. If empty, beside the .blend; until that is saved, in ~/Shotwright",
+        subtype="DIR_PATH",
+        options=_RELATIVE,
+    )
+    take: PointerProperty(name="Take", type=bpy.types.MovieClip)
+
+
+CLASSES = (Preferences, SetData, SceneSettings)
+
+
+def register() -> None:
+    bpy.types.Object.shotwright = PointerProperty(type=SetData)
+    bpy.types.Scene.shotwright = PointerProperty(type=SceneSettings)
+
+
+def unregister() -> None:
+    del bpy.types.Scene.shotwright
+    del bpy.types.Object.shotwright

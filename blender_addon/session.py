@@ -1,0 +1,138 @@
+"""What is going on now. None of it is saved.
+
+Blender supports no Python threads, so each activity is a generator that a timer advances a little at a time.
+"""
+
+import time
+import traceback
+from collections.abc import Generator
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+import bpy
+
+from shotwright_protocol.errors import ProtocolError
+from shotwright_stage.errors import InputError
+
+if TYPE_CHECKING:
+    from shotwright_protocol.progress import Progress
+
+    from .preview import LivePreview
+    from .worker_link import WorkerLink
+
+# It yields its progress, and returns what to tell the artist.
+Activity = Generator["Progress", None, str]
+
+_BUSY_SECONDS, _IDLE_SECONDS = 0.01, 0.2
+
+
+@dataclass
+class Session:
+    """Activities and their messages belong to a topic, which is the panel that shows them."""
+
+    activities: dict[str, Activity] = field(default_factory=dict)
+    progress: dict[str, "Progress"] = field(default_factory=dict)
+    notes: dict[str, str] = field(default_factory=dict)
+    errors: dict[str, str] = field(default_factory=dict)
+    preview: "LivePreview | None" = None
+    _worker: "WorkerLink | None" = None
+
+    def worker(self) -> "WorkerLink":
+        from .worker_link import WorkerLink
+
+        if self._worker and not self._worker.alive:
+            self._worker.stop()
+            self._worker = None
+        self._worker = self._worker or WorkerLink()
+        return self._worker
+
+    def start(self, topic: str, activity: Activity) -> None:
+        self.activities[topic] = activity
+        self.notes.pop(topic, None)
+        self.errors.pop(topic, None)
+        self._advance(topic)
+
+    def cancel(self, topic: str) -> None:
+        if topic in self.activities:
+            self.activities[topic].close()
+            self._end(topic, self.notes, "Cancelled.")
+
+    def wait(self, topic: str) -> None:
+        """For scripts, where timers do not fire."""
+        while topic in self.activities:
+            time.sleep(_BUSY_SECONDS)
+            self.tick()
+
+    def tick(self) -> float:
+        """Advance everything a little, and say how soon to do so again."""
+        if self._worker:
+            self._worker.receive()
+        for topic in list(self.activities):
+            self._advance(topic)
+        self._follow_with_preview(bpy.context.scene)
+        return _BUSY_SECONDS if self.activities or self.preview else _IDLE_SECONDS
+
+    def close(self) -> None:
+        grace = 0.3 if self.activities else 0
+        for topic in list(self.activities):
+            self.cancel(topic)
+        if self._worker:
+            self._worker.stop(grace)
+        self._worker = self.preview = None
+
+    def _advance(self, topic: str) -> None:
+        try:
+            progress = next(self.activities[topic])
+        except StopIteration as finished:
+            self._end(topic, self.notes, finished.value)
+        except (InputError, ProtocolError) as error:
+            self._end(topic, self.errors, str(error))
+        except Exception as error:  # Raising would unregister the timer, and leave the panel stuck.
+            traceback.print_exc()
+            self._end(topic, self.errors, f"Shotwright hit a bug: {type(error).__name__}: {error}")
+        else:
+            if str(progress) != str(self.progress.get(topic)):
+                redraw("UI")
+            self.progress[topic] = progress
+
+    def _end(self, topic: str, messages: dict[str, str], text: str) -> None:
+        del self.activities[topic]
+        self.progress.pop(topic, None)
+        messages[topic] = text
+        redraw("UI", "WINDOW")
+
+    def _follow_with_preview(self, scene: bpy.types.Scene) -> None:
+        if scene.shotwright.view != "PREVIEW":
+            self.preview = None
+            return
+        from .preview import LivePreview
+
+        self.preview = self.preview or LivePreview(self.worker())
+        if self.preview.follow(scene):
+            redraw("UI", "WINDOW")
+
+
+def redraw(*region_types: str) -> None:
+    for window in bpy.context.window_manager.windows:
+        for area in window.screen.areas:
+            for region in area.regions if area.type == "VIEW_3D" else ():
+                if region.type in region_types:
+                    region.tag_redraw()
+
+
+current = Session()
+
+
+def _tick() -> float:  # Blender tells timers apart by identity, which a bound method lacks.
+    return current.tick()
+
+
+def register() -> None:
+    if not bpy.app.background:
+        bpy.app.timers.register(_tick, persistent=True)
+
+
+def unregister() -> None:
+    if bpy.app.timers.is_registered(_tick):
+        bpy.app.timers.unregister(_tick)
+    current.close()

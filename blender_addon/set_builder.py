@@ -1,0 +1,107 @@
+"""Puts a newly built set in a scene, with its camera and pivot."""
+
+import dataclasses
+
+import bpy
+import numpy as np
+from mathutils import Matrix
+
+from shotwright_stage.blender_camera import lens_of, to_blender_matrix
+from shotwright_stage.conform import MODEL_FPS, TRAINED_FRAMES, Size
+from shotwright_stage.level import Level
+
+from .framing import frame_rate
+from .set_object import active_set, relevel, write_points
+from .worker.messages import BuiltSet
+
+_STARTUP_RANGE = (1, 250)
+
+
+def add_set(scene: bpy.types.Scene, name: str, built: BuiltSet) -> None:
+    """An earlier set stays in the file, with its camera and keys."""
+    _clear_the_view(scene)
+    collection = bpy.data.collections.new(name)
+    scene.collection.children.link(collection)
+
+    def add(role: str, data: bpy.types.ID | None) -> bpy.types.Object:
+        added = bpy.data.objects.new(f"{name} {role}", data)
+        collection.objects.link(added)
+        return added
+
+    set_ = add("Set", bpy.data.meshes.new(f"{name} Set"))
+    set_.display_type = "BOUNDS"  # Blender draws loose points black; viewport.py draws them in colour.
+    write_points(set_, built)
+    data = set_.shotwright
+    data.photo, data.level_source = _packed_photo(name, built.stored.png), built.level_source
+
+    units_per_metre = 1 / scene.unit_settings.scale_length
+    level = Level(*built.tilt_roll_height)
+    pose = Matrix(to_blender_matrix(dataclasses.replace(level, height=level.height * units_per_metre).c2w()).tolist())
+    set_.matrix_world = pose @ Matrix.Scale(units_per_metre, 4)
+
+    data.pivot = pivot = add("Pivot", None)
+    pivot.parent, pivot.location.z, pivot.lock_location = set_, -built.pivot, (True, True, False)
+    pivot.empty_display_type, pivot.empty_display_size = "SPHERE", built.pivot / 100
+
+    data.camera = camera = add("Camera", bpy.data.cameras.new(f"{name} Camera"))
+    # As a child it follows when the set is levelled, yet its own values start out as the world's.
+    camera.parent, camera.matrix_parent_inverse, camera.matrix_basis = set_, set_.matrix_world.inverted(), pose
+    camera.data.clip_start = built.pivot * units_per_metre / 200
+    camera.data.clip_end = max(1000, 200 * built.pivot) * units_per_metre
+    _match_photo(scene, camera.data, built)
+
+    scene.camera, scene.shotwright.set, scene.shotwright.view = camera, set_, "SET"
+    if (scene.frame_start, scene.frame_end) == _STARTUP_RANGE:
+        scene.frame_end = round((TRAINED_FRAMES - 1) / MODEL_FPS * frame_rate(scene))
+    _look_through(scene, camera)
+
+
+def change_lens(set_: bpy.types.Object, built: BuiltSet) -> None:
+    data = set_.shotwright
+    if data.camera:
+        data.camera.data.lens *= built.focal_mm / data.focal_mm
+    write_points(set_, built)
+    if data.level_source != "from GeoCalib":
+        tilt, roll, height = built.tilt_roll_height
+        relevel(set_, tilt=tilt, roll=roll, height=height * set_.matrix_world.median_scale)
+        data.level_source = built.level_source
+
+
+def _packed_photo(name: str, png: bytes) -> bpy.types.Image:
+    image = bpy.data.images.new(f"{name} Photo", 1, 1)
+    image.pack(data=png, data_len=len(png))
+    image.source, image.filepath_raw = "FILE", f"//{bpy.path.clean_name(image.name)}.png"
+    return image
+
+
+def _match_photo(scene: bpy.types.Scene, camera: bpy.types.Camera, built: BuiltSet) -> None:
+    lens, pixel_aspect = lens_of(np.reshape(built.stored.intrinsics, (3, 3)), Size(*built.size))
+    for name, value in dataclasses.asdict(lens).items():
+        setattr(camera, name, value)
+    render = scene.render
+    render.resolution_x, render.resolution_y = built.size
+    render.pixel_aspect_x, render.pixel_aspect_y = max(1 / pixel_aspect, 1), max(pixel_aspect, 1)  # Neither may be < 1.
+
+
+def _clear_the_view(scene: bpy.types.Scene) -> None:
+    """Hide the last set, and the startup cube, which stands just where the camera will."""
+    cube = scene.objects.get("Cube")
+    untouched = cube and cube.type == "MESH" and len(cube.data.vertices) == 8 and cube.matrix_world.is_identity
+    for in_the_way in (active_set(scene), cube if untouched and not bpy.data.is_saved else None):
+        for view_layer in scene.view_layers:
+            if in_the_way and in_the_way.name in view_layer.objects:
+                in_the_way.hide_set(True, view_layer=view_layer)
+
+
+def _look_through(scene: bpy.types.Scene, camera: bpy.types.Object) -> None:
+    for window in bpy.context.window_manager.windows:
+        if window.scene != scene:
+            continue
+        window.view_layer.update()
+        if not window.view_layer.objects.active or window.view_layer.objects.active.mode == "OBJECT":
+            for candidate in window.view_layer.objects:
+                candidate.select_set(candidate == camera, view_layer=window.view_layer)
+            window.view_layer.objects.active = camera
+        for area in window.screen.areas:
+            if area.type == "VIEW_3D" and area.spaces.active.region_3d:
+                area.spaces.active.region_3d.view_perspective = "CAMERA"

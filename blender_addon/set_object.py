@@ -1,0 +1,96 @@
+"""A set in Blender: a mesh of loose points whose object stands where the photo's camera stood."""
+
+import dataclasses
+from typing import TYPE_CHECKING
+
+import bpy
+import numpy as np
+from mathutils import Matrix
+
+from shotwright_stage.blender_camera import to_blender_matrix, to_blender_points
+from shotwright_stage.errors import InputError
+from shotwright_stage.level import Level
+
+if TYPE_CHECKING:
+    from .worker.messages import BuiltSet, StoredSet
+
+FORMAT_VERSION = 1
+COLOUR, PIXEL, DEPTH = "colour", "pixel", "depth"
+
+
+def active_set(scene: bpy.types.Scene) -> bpy.types.Object | None:
+    """Our pointer keeps a deleted object alive, so look for it in the scene."""
+    chosen = scene.shotwright.set
+    return chosen if chosen and scene.objects.get(chosen.name) == chosen else None
+
+
+def require_set(scene: bpy.types.Scene) -> bpy.types.Object:
+    chosen = active_set(scene)
+    if not chosen:
+        raise InputError("Load a photo first.")
+    if chosen.shotwright.format_version > FORMAT_VERSION:
+        raise InputError("A newer Shotwright made this set. Update the add-on.")
+    if chosen.mode == "EDIT":
+        raise InputError("Leave Edit Mode first.")
+    if not chosen.data.vertices or not {COLOUR, PIXEL, DEPTH} <= set(chosen.data.attributes.keys()):
+        raise InputError("The set's points or their attributes were removed. Undo that, or load the photo again.")
+    return chosen
+
+
+def fingerprint(set_: bpy.types.Object) -> tuple:
+    """Changes when the points do, and is cheap enough to take on every redraw."""
+    vertices = set_.data.vertices
+    return set_.data.session_uid, len(vertices), vertices[0].co[:], set_.shotwright.intrinsics[:]
+
+
+def write_points(set_: bpy.types.Object, built: "BuiltSet") -> None:
+    mesh, stored = set_.data, built.stored
+    mesh.clear_geometry()
+    mesh.vertices.add(built.positions.shape[0])
+    mesh.attributes["position"].data.foreach_set("vector", built.positions.unpack().ravel())
+    mesh.attributes.new(COLOUR, "FLOAT_COLOR", "POINT").data.foreach_set("color", built.colours.unpack().ravel())
+    mesh.attributes.new(PIXEL, "INT", "POINT").data.foreach_set("value", stored.pixels.unpack().astype(np.int32))
+    mesh.attributes.new(DEPTH, "FLOAT", "POINT").data.foreach_set("value", stored.depths.unpack())
+    mesh.color_attributes.active_color_name = mesh.color_attributes.default_color_name = COLOUR
+    mesh.update()
+    data = set_.shotwright
+    data.format_version, data.intrinsics = FORMAT_VERSION, stored.intrinsics
+    data.focal_mm, data.focal_source = built.focal_mm, built.focal_source
+
+
+def read_attribute(mesh: bpy.types.Mesh, name: str, field: str, width: int, dtype: type = np.float32) -> np.ndarray:
+    values = np.empty(len(mesh.vertices) * width, dtype)
+    mesh.attributes[name].data.foreach_get(field, values)
+    return values.reshape(-1, width)
+
+
+def read_set(set_: bpy.types.Object) -> "StoredSet":
+    from shotwright_protocol.arrays import Array
+
+    from .worker.messages import StoredSet
+
+    mesh, data = set_.data, set_.shotwright
+    if not data.photo or not data.photo.packed_file:
+        raise InputError("The set's photo is no longer packed in this file. Use File > External Data > Pack Resources.")
+    pixels = read_attribute(mesh, PIXEL, "value", 1, np.int32)[:, 0]
+    depths = read_attribute(mesh, DEPTH, "value", 1)[:, 0]
+    # The model is shown each pixel at its depth, so points that have left their pixels would mislead the artist.
+    points = to_blender_points(read_attribute(mesh, "position", "vector", 3)[::97])
+    projected = points @ np.reshape(data.intrinsics, (3, 3)).T
+    centres = np.column_stack(np.divmod(pixels[::97], data.photo.size[0])[::-1]) + 0.5
+    if not (np.abs(projected[:, :2] - centres * projected[:, 2:]) < projected[:, 2:]).all():
+        raise InputError("The set's points were moved, or its transform was applied. Undo that; move the object only.")
+    return StoredSet(data.photo.packed_file.data, list(data.intrinsics), Array.pack(pixels), Array.pack(depths))
+
+
+def level_of(set_: bpy.types.Object) -> Level:
+    upwards = to_blender_points(np.array(set_.matrix_world.normalized())[2, :3])
+    return Level.from_up(upwards, set_.matrix_world.translation.z)
+
+
+def relevel(set_: bpy.types.Object, **changes: float) -> None:
+    """Change tilt, roll or height, and keep the set's place on the floor, its heading and its scale."""
+    old, matrix = level_of(set_), set_.matrix_world
+    on_floor = np.array(matrix.normalized()) @ np.linalg.inv(to_blender_matrix(old.c2w()))
+    turned = on_floor @ to_blender_matrix(dataclasses.replace(old, **changes).c2w())
+    set_.matrix_world = Matrix(turned.tolist()) @ Matrix.Diagonal(matrix.to_scale()).to_4x4()

@@ -1,0 +1,57 @@
+"""A finished video in the scene: over the camera view and in the sequencer."""
+
+from pathlib import Path
+
+import bpy
+
+_TOP_CHANNEL = 128
+
+
+def takes_folder(scene: bpy.types.Scene) -> Path:
+    chosen = scene.shotwright.takes_folder or "//shotwright"
+    if chosen.startswith("//") and not bpy.data.is_saved:
+        return Path.home() / "Shotwright"
+    return Path(bpy.path.abspath(chosen)).expanduser().resolve()
+
+
+def add_take(scene: bpy.types.Scene, path: Path, first_frame: int) -> None:
+    """The file already has one frame for each of the scene's."""
+    beside_blend = bpy.data.is_saved and path.is_relative_to(Path(bpy.data.filepath).resolve().parent)
+    stored_path = bpy.path.relpath(str(path)) if beside_blend else str(path)
+
+    clip = bpy.data.movieclips.load(str(path))
+    clip.filepath, clip.frame_start, clip.colorspace_settings.name = stored_path, first_frame, "sRGB"
+    earlier, scene.shotwright.take = scene.shotwright.take, clip
+    if scene.camera and scene.camera.type == "CAMERA":
+        backgrounds = scene.camera.data.background_images
+        background = next((each for each in backgrounds if earlier and each.clip == earlier), None) or backgrounds.new()
+        background.source, background.clip = "MOVIE_CLIP", clip
+        background.display_depth, background.alpha, background.frame_method = "FRONT", 1, "STRETCH"
+    scene.shotwright.view = "TAKE"
+
+    editor = scene.sequence_editor_create()
+    strips = editor.strips if bpy.app.version >= (4, 4) else editor.sequences
+    channel = min(max((strip.channel for strip in strips), default=0) + 1, _TOP_CHANNEL)
+    strip = strips.new_movie(path.stem, str(path), channel, first_frame, fit_method="STRETCH")
+    strip.filepath, strip.colorspace_settings.name = stored_path, "sRGB"
+    if bpy.app.version >= (5, 0):
+        for workspace in bpy.data.workspaces:
+            workspace.sequencer_scene = workspace.sequencer_scene or scene
+
+
+def use_true_colours(scene: bpy.types.Scene) -> bool:
+    """The sequencer puts finished video through the view transform again, which dulls it. True if that was changed."""
+    view = scene.view_settings
+    if (view.view_transform, view.look) == ("Standard", "None"):
+        return False
+    view.view_transform, view.look = "Standard", "None"
+    return True
+
+
+def show_over_camera(scene: bpy.types.Scene) -> None:
+    settings = scene.shotwright
+    for camera in bpy.data.cameras:
+        for background in camera.background_images:
+            if settings.take and background.clip == settings.take:
+                background.show_background_image = settings.view == "TAKE"
+                camera.show_background_images |= background.show_background_image

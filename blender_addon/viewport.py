@@ -1,0 +1,116 @@
+"""Draws the set's points in colour, which Blender cannot do in Solid view, and the preview over the camera's frame."""
+
+import functools
+from typing import Any
+
+import bpy
+import gpu
+import numpy as np
+from bpy_extras.view3d_utils import location_3d_to_region_2d
+from gpu_extras.batch import batch_for_shader
+from mathutils import Matrix
+
+from .session import current
+from .set_object import COLOUR, active_set, fingerprint, read_attribute
+
+# A point is as wide as its pixel of the photo, so the set looks solid from any distance.
+_POINT_VERTEX = """
+void main() {
+    gl_Position = to_clip * vec4(position, 1.0);
+    gl_PointSize = clamp(ceil(width * -position.z / gl_Position.w), 1.0, 24.0);
+    shade = colour;
+}
+"""
+_POINT_FRAGMENT = "void main() { result = shade; }"
+
+_handlers: list[Any] = []
+_cached: dict[str, tuple[Any, Any]] = {}
+
+
+@functools.cache
+def _point_shader() -> gpu.types.GPUShader:
+    between = gpu.types.GPUStageInterfaceInfo("shotwright_points")
+    between.flat("VEC4", "shade")
+    info = gpu.types.GPUShaderCreateInfo()
+    info.push_constant("MAT4", "to_clip")
+    info.push_constant("FLOAT", "width")
+    info.vertex_in(0, "VEC3", "position")
+    info.vertex_in(1, "VEC4", "colour")
+    info.vertex_out(between)
+    info.fragment_out(0, "VEC4", "result")
+    info.vertex_source(_POINT_VERTEX)
+    info.fragment_source(_POINT_FRAGMENT)
+    return gpu.shader.create_from_info(info)
+
+
+def draw_points(set_: bpy.types.Object, view: Matrix, projection: Matrix, region_width: int) -> None:
+    shader, mesh = _point_shader(), set_.data
+    key = fingerprint(set_)
+    if _cached.get("points", (None,))[0] != key:
+        points = {
+            "position": read_attribute(mesh, "position", "vector", 3),
+            "colour": read_attribute(mesh, COLOUR, "color", 4),
+        }
+        _cached["points"] = key, batch_for_shader(shader, "POINTS", points)
+    shader.bind()
+    shader.uniform_float("to_clip", projection @ view @ set_.matrix_world)
+    focal_px = projection[0][0] * region_width / 2
+    shader.uniform_float("width", 1.05 * set_.matrix_world.median_scale * focal_px / set_.shotwright.intrinsics[0])
+    gpu.state.program_point_size_set(True)
+    gpu.state.depth_test_set("LESS_EQUAL")
+    gpu.state.depth_mask_set(True)
+    _cached["points"][1].draw(shader)
+    gpu.state.depth_mask_set(False)
+    gpu.state.depth_test_set("NONE")
+    gpu.state.program_point_size_set(False)
+
+
+def draw_picture(picture: np.ndarray, corners: list[Any]) -> None:
+    """`corners` run clockwise from the top right, as a camera's frame does."""
+    if _cached.get("picture", (None,))[0] is not picture:
+        height, width = picture.shape[:2]
+        pixels = np.ones((height, width, 4), np.float32)  # GPUTexture takes floats only.
+        np.multiply(picture, np.float32(1 / 255), out=pixels[..., :3])
+        buffer = gpu.types.Buffer("FLOAT", pixels.size, pixels.ravel())
+        _cached["picture"] = picture, gpu.types.GPUTexture((width, height), format="SRGB8_A8", data=buffer)
+    shader = gpu.shader.from_builtin("IMAGE")
+    quad = {"pos": corners, "texCoord": ((1, 0), (1, 1), (0, 1), (0, 0))}
+    shader.bind()
+    shader.uniform_sampler("image", _cached["picture"][1])
+    batch_for_shader(shader, "TRIS", quad, indices=((0, 1, 2), (0, 2, 3))).draw(shader)
+
+
+def _draw_set() -> None:
+    context = bpy.context
+    set_, settings, region = active_set(context.scene), context.scene.shotwright, context.region_data
+    if not set_ or set_.mode == "EDIT" or not set_.visible_get(viewport=context.space_data):
+        return
+    shows_take = settings.view == "TAKE" and settings.take and context.space_data.overlay.show_overlays
+    if (shows_take and region.view_perspective == "CAMERA") or COLOUR not in set_.data.attributes:
+        return  # The points would cover the take.
+    if set_.data.vertices:
+        draw_points(set_, region.view_matrix, region.window_matrix, context.region.width)
+
+
+def _draw_preview() -> None:
+    context = bpy.context
+    camera, preview = context.scene.camera, current.preview
+    if not preview or preview.render is None or not camera or context.region_data.view_perspective != "CAMERA":
+        return
+    camera = camera.evaluated_get(context.view_layer.depsgraph)
+    frame = (camera.matrix_world.normalized() @ corner for corner in camera.data.view_frame(scene=context.scene))
+    corners = [location_3d_to_region_2d(context.region, context.region_data, corner) for corner in frame]
+    if None not in corners:
+        draw_picture(preview.render, corners)
+
+
+def register() -> None:
+    for draw, stage in ((_draw_set, "POST_VIEW"), (_draw_preview, "POST_PIXEL")):
+        _handlers.append(bpy.types.SpaceView3D.draw_handler_add(draw, (), "WINDOW", stage))
+
+
+def unregister() -> None:
+    while _handlers:
+        bpy.types.SpaceView3D.draw_handler_remove(_handlers.pop(), "WINDOW")
+    _cached.clear()
+    _point_shader.cache_clear()

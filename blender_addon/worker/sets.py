@@ -1,0 +1,57 @@
+"""Between sets as the stage knows them and as a .blend keeps them."""
+
+from dataclasses import astuple
+
+import numpy as np
+
+from shotwright_protocol.arrays import Array
+from shotwright_stage.blender_camera import to_blender_points
+from shotwright_stage.cameras import Cameras, unproject
+from shotwright_stage.conform import video_size
+from shotwright_stage.photo_file import decode_png, encode_png
+from shotwright_stage.photo_set import PhotoSet
+from shotwright_stage.pivot import pivot_distance
+from shotwright_stage.previs.surfaces import sharp_disparity
+from shotwright_stage.shot import Scenery
+from shotwright_stage.survey import Survey, equivalent_focal_mm, level_set
+
+from .messages import BuiltSet, StoredSet, View
+
+_LEVELS = np.arange(256, dtype=np.float32) / 255
+_LINEAR = np.where(_LEVELS <= 0.04045, _LEVELS / 12.92, ((_LEVELS + 0.055) / 1.055) ** 2.4)
+
+
+def build(survey: Survey, pixels: np.ndarray) -> BuiltSet:
+    """One point for each of `pixels`, placed as previs places it; its measured depth is kept beside it."""
+    photo_set = survey.photo_set
+    level, level_source = level_set(photo_set, survey.up)
+    positions = to_blender_points(unproject(1 / sharp_disparity(photo_set), photo_set.K).reshape(-1, 3)[pixels])
+    colours = np.ones((len(pixels), 4), np.float32)
+    colours[:, :3] = _LINEAR[photo_set.photo.reshape(-1, 3)[pixels]]
+    depths = photo_set.depth.ravel()[pixels]
+    return BuiltSet(
+        StoredSet(encode_png(photo_set.photo), photo_set.K.ravel().tolist(), Array.pack(pixels), Array.pack(depths)),
+        photo_set.size,
+        Array.pack(positions),
+        Array.pack(colours),
+        equivalent_focal_mm(photo_set.K, photo_set.size),
+        survey.focal_source,
+        astuple(level),
+        level_source,
+        pivot_distance(photo_set.depth),
+    )
+
+
+def restore(stored: StoredSet) -> PhotoSet:
+    photo = decode_png(stored.png)
+    depth = np.zeros(photo.shape[:2], np.float32)
+    depth.flat[stored.pixels.unpack().astype(int)] = stored.depths.unpack()
+    return PhotoSet(photo, depth, np.reshape(stored.intrinsics, (3, 3)))
+
+
+def scenery_of(photo_set: PhotoSet, area: int) -> Scenery:
+    return Scenery(photo_set.resized(video_size(*photo_set.size, area)))
+
+
+def cameras_of(view: View) -> Cameras:
+    return Cameras.checked(view.K.unpack(), view.w2c.unpack())

@@ -1,0 +1,76 @@
+"""Blender's end of the link to the worker. Nothing here waits."""
+
+import itertools
+import os
+import sys
+import time
+from collections.abc import Generator
+from pathlib import Path
+from typing import Any
+
+import bpy
+
+from shotwright_protocol.child import Child
+from shotwright_protocol.progress import Progress
+from shotwright_stage.errors import InputError
+
+from .worker.messages import Abandon, Failed, FromWorker, Preview, Ready, Start, ToWorker, Update
+
+
+class WorkerLink:
+    def __init__(self) -> None:
+        environment = {
+            # Blender's own Python runs it, with the wheels that Blender installed for us.
+            "PYTHONPATH": os.pathsep.join([str(Path(__file__).parent), *sys.path]),
+            "PYTHONNOUSERSITE": "1",
+            "NUMBA_CACHE_DIR": bpy.utils.extension_path_user(__package__, path="compiled", create=True),
+        }
+        self._child = Child("worker", FromWorker, environment)
+        self._unsent: list[ToWorker] | None = []  # None once the worker is ready
+        self._job_ids = itertools.count()
+        self._updates: dict[int, Update] = {}
+        self.preview: Preview | None = None
+
+    @property
+    def alive(self) -> bool:
+        return self._child.process.poll() is None
+
+    def send(self, message: ToWorker) -> None:
+        if self._unsent is None:
+            self._child.send(message)
+        else:
+            self._unsent.append(message)
+
+    def receive(self) -> None:
+        while message := self._child.receive():
+            if isinstance(message, Ready):
+                unsent, self._unsent = self._unsent or [], None
+                for each in unsent:
+                    self.send(each)
+            elif isinstance(message, Preview):
+                self.preview = message
+            elif message.job in self._updates:
+                self._updates[message.job] = message
+
+    def call(self, task: Any) -> Generator[Progress, None, Any]:
+        """Yields progress until the task's outcome can be returned. Closing the generator abandons the task."""
+        job = next(self._job_ids)
+        self._updates[job] = Update(job, Progress("Starting"))
+        self.send(Start(job, task))
+        try:
+            while progress := self._updates[job].progress:
+                if not self.alive:
+                    raise InputError("Shotwright's helper process stopped; Blender's console may say why. Try again.")
+                yield progress
+        finally:
+            outcome = self._updates.pop(job).outcome
+            if not outcome:
+                self.send(Abandon(job))
+        if isinstance(outcome, Failed):
+            raise InputError(outcome.message)
+        return outcome
+
+    def stop(self, grace: float = 0) -> None:
+        """`grace` is time for an abandoned task to tell the server."""
+        time.sleep(grace)
+        self._child.stop()
