@@ -78,7 +78,7 @@ def generate(scene_id: int) -> Activity:
     )
     saved = yield from current.worker().call(task)
 
-    note = f"Saved {Path(saved.path).name}."
+    note = f"Saved in {Path(saved.path).parent}."
     try:
         scene = _scene(scene_id)
     except InputError:

@@ -36,8 +36,11 @@ class _Panel(bpy.types.Panel):
         row = self.layout.row(align=True)
         row.scale_y = height
         if progress := current.progress.get(topic):
-            row.progress(factor=progress.step / (progress.steps or 1), text=str(progress))
-            row.operator("shotwright.cancel", text="", icon="X").topic = topic
+            if topic == "shot":
+                # A slider, because a hovered UILayout.progress passes its look on to the label that replaces it.
+                row.prop(bpy.context.scene.shotwright, "progress", text="", slider=True)
+            row.operator("shotwright.cancel", text="" if topic == "shot" else "Cancel", icon="X").topic = topic
+            self.paragraph(str(progress))
         else:
             row.operator(operator, text=text, icon=icon)
         if error := current.errors.get(topic):

@@ -17,6 +17,7 @@ from bpy.props import (
 from shotwright_protocol.address import DEFAULT_PORT
 
 from . import set_object, takes
+from .session import current
 
 _RELATIVE = {"PATH_SUPPORTS_BLEND_RELATIVE"} if bpy.app.version >= (4, 5) else set()
 _STILL: set[str] = set()  # A setting of the whole shot cannot be keyed.
@@ -169,6 +170,16 @@ class SceneSettings(bpy.types.PropertyGroup):
         options=_RELATIVE,
     )
     take: PointerProperty(name="Take", type=bpy.types.MovieClip)
+    progress: IntProperty(
+        name="Progress",
+        description="Of the current stage",
+        subtype="PERCENTAGE",
+        min=0,
+        max=100,
+        get=lambda self: current.progress["shot"].percent if "shot" in current.progress else 0,
+        set=lambda self, value: None,
+        options=_STILL,
+    )
 
 
 CLASSES = (Preferences, SetData, SceneSettings)

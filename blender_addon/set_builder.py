@@ -50,7 +50,8 @@ def add_set(scene: bpy.types.Scene, name: str, built: BuiltSet) -> None:
     camera.data.clip_end = max(1000, 200 * built.pivot) * units_per_metre
     _match_photo(scene, camera.data, built)
 
-    scene.camera, scene.shotwright.set, scene.shotwright.view = camera, set_, "SET"
+    scene.camera, scene.shotwright.set = camera, set_
+    scene.shotwright.view = "SET"
     if (scene.frame_start, scene.frame_end) == _STARTUP_RANGE:
         scene.frame_end = round((TRAINED_FRAMES - 1) / MODEL_FPS * frame_rate(scene))
     _look_through(scene, camera)

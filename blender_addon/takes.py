@@ -4,6 +4,8 @@ from pathlib import Path
 
 import bpy
 
+from .set_object import active_set
+
 _TOP_CHANNEL = 128
 
 
@@ -48,8 +50,15 @@ def use_true_colours(scene: bpy.types.Scene) -> bool:
     return True
 
 
+def shows_take(scene: bpy.types.Scene) -> bool:
+    return scene.shotwright.view == "TAKE" and scene.shotwright.take is not None
+
+
 def show_over_camera(scene: bpy.types.Scene) -> None:
-    settings = scene.shotwright
+    settings, set_ = scene.shotwright, active_set(scene)
+    for view_layer in scene.view_layers:
+        if set_ and set_.name in view_layer.objects:  # The lines of its box would cross the take.
+            set_.hide_set(shows_take(scene), view_layer=view_layer)
     for camera in bpy.data.cameras:
         for background in camera.background_images:
             if settings.take and background.clip == settings.take:

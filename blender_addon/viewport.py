@@ -12,6 +12,7 @@ from mathutils import Matrix
 
 from .session import current
 from .set_object import COLOUR, active_set, fingerprint, read_attribute
+from .takes import shows_take
 
 # A point is as wide as its pixel of the photo, so the set looks solid from any distance.
 _POINT_VERTEX = """
@@ -82,13 +83,14 @@ def draw_picture(picture: np.ndarray, corners: list[Any]) -> None:
 
 def _draw_set() -> None:
     context = bpy.context
-    set_, settings, region = active_set(context.scene), context.scene.shotwright, context.region_data
-    if not set_ or set_.mode == "EDIT" or not set_.visible_get(viewport=context.space_data):
+    set_, region = active_set(context.scene), context.region_data
+    if not set_ or set_.mode == "EDIT" or not set_.data.vertices or COLOUR not in set_.data.attributes:
         return
-    shows_take = settings.view == "TAKE" and settings.take and context.space_data.overlay.show_overlays
-    if (shows_take and region.view_perspective == "CAMERA") or COLOUR not in set_.data.attributes:
-        return  # The points would cover the take.
-    if set_.data.vertices:
+    if shows_take(context.scene):  # The points would cover the take, which is one of the camera view's overlays.
+        visible = region.view_perspective != "CAMERA" or not context.space_data.overlay.show_overlays
+    else:
+        visible = set_.visible_get(viewport=context.space_data)
+    if visible:
         draw_points(set_, region.view_matrix, region.window_matrix, context.region.width)
 
 

@@ -10,6 +10,10 @@ class Progress(Struct, frozen=True):
     steps: int = 0  # 0 where the stage cannot be counted
     seconds_left: float | None = None  # of this stage
 
+    @property
+    def percent(self) -> int:
+        return 100 * self.step // self.steps if self.steps else 0
+
     def __str__(self) -> str:
         text = f"{self.stage} {self.step}/{self.steps}" if self.steps else self.stage
         if self.seconds_left is None:

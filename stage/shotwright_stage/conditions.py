@@ -13,6 +13,8 @@ from .errors import InputError
 from .limits import MAX_RASTER_PIXELS, check_size
 from .photo_set import PhotoSet
 
+ARRAY_NAMES = ("image", "K", "w2c", "depth", "photo", "photo_K", "photo_w2c", "noise")
+
 
 class Frame(NamedTuple):
     render: np.ndarray  # [H,W,3] uint8
@@ -54,6 +56,8 @@ class Conditions:
         needed = ["image", "K", "w2c", *(["depth", "photo_K", "photo_w2c"] if "photo" in arrays else [])]
         if missing := [name for name in needed if name not in arrays]:
             raise InputError(f"The conditions lack {', '.join(missing)}.")
+        if unknown := sorted(set(arrays) - set(ARRAY_NAMES)):
+            raise InputError(f"This version cannot use {', '.join(unknown)}. Update the backend.")
         image, cameras = check_picture("image", arrays["image"]), Cameras.checked(arrays["K"], arrays["w2c"])
 
         source = None

@@ -13,14 +13,13 @@ from numpy.lib import format as npy
 
 from .atomic import appearing_whole
 from .cameras import Cameras
-from .conditions import Conditions, Frame, check_picture
+from .conditions import ARRAY_NAMES, Conditions, Frame, check_picture
 from .conform import Size
 from .errors import InputError, reading
 from .limits import MAX_FRAMES, MAX_PHOTO_PIXELS, MAX_RASTER_PIXELS, check_size
 from .photo_set import resize_photo
 
 FORMAT_VERSION = 1
-_SMALL_KEYS = ("image", "K", "w2c", "depth", "photo", "photo_K", "photo_w2c", "noise", "format_version")
 _EXPECTED = "a conditions file (.npz)"
 
 
@@ -57,9 +56,9 @@ def read_conditions(path: Path) -> Conditions:
             raise InputError(f"{path.name} lacks {', '.join(missing)}. `shotwright rasterise` writes a whole one.")
         if "body" in names:
             raise InputError(f"{path.name} holds a body render, and this version generates camera moves only.")
-        arrays = {name: _read_small(archive, name) for name in _SMALL_KEYS if name in names}
-        if arrays.get("format_version", FORMAT_VERSION) > FORMAT_VERSION:
+        if "format_version" in names and _read_small(archive, "format_version") > FORMAT_VERSION:
             raise InputError(f"{path.name} was written by a newer Shotwright. Update this one.")
+        arrays = {name: _read_small(archive, name) for name in ARRAY_NAMES if name in names}
         size = _video_size(archive, len(arrays["w2c"]))
 
     def frames() -> Iterator[Frame]:

@@ -1,5 +1,6 @@
 """The commands and their options."""
 
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -58,6 +59,7 @@ def shot(
     control_end: ControlEnd = None,
 ) -> None:
     """Turn a photo and named camera moves into a video."""
+    from shotwright_stage.atomic import appearing_whole
     from shotwright_stage.conditions_file import write_conditions
     from shotwright_stage.conform import AREAS, model_frame_count, video_size
     from shotwright_stage.limits import check_frame_count
@@ -78,9 +80,11 @@ def shot(
         photo_set = survey.photo_set.resized(video_size(*survey.photo_set.size, AREAS[resolution]))
         cameras = cameras_for(moves, model_frame_count(frames), photo_set.K, pivot, level.up)
         conditions = Shot(scenery_for(photo_set, rasteriser), cameras, photo_set.size, pivot).conditions()
-        session.shoot(conditions)
-        if save_conditions:
-            write_conditions(conditions, save_conditions)
+        # Written first, so that a bad path costs no GPU time; kept only if the video is.
+        with appearing_whole(save_conditions) if save_conditions else nullcontext() as draft:
+            if draft:
+                write_conditions(conditions, draft)
+            session.shoot(conditions)
 
 
 def rasterise(

@@ -1,0 +1,174 @@
+import hashlib
+import io
+import socket
+import time
+import uuid
+
+import msgpack
+import numpy as np
+import psutil
+import pytest
+import zmq
+import zstandard
+
+from shotwright_protocol.address import Address
+from shotwright_protocol.client import Client
+from shotwright_protocol.connection import Connection
+from shotwright_protocol.errors import Cancelled, ProtocolError
+from shotwright_protocol.limits import CHUNKS_IN_FLIGHT
+from shotwright_protocol.messages import Hello, Welcome
+from shotwright_protocol.tasks import Delivery, Settings
+from tests import room
+
+
+def noise_shot(count=5, height=32, width=48):
+    frames = np.random.default_rng(0).integers(0, 256, (count, height, width, 3), dtype=np.uint8)
+    arrays = {"image": frames[0], "K": room.K, "w2c": np.tile(np.eye(4), (count, 1, 1))}
+    return arrays, [(frame, np.zeros((height, width), np.uint8)) for frame in frames]
+
+
+def shoot(address, engine="previs", watch=lambda progress: None, shot=None, delivery=None, **settings):
+    result = io.BytesIO()
+    with Client(address, watch) as client:
+        client.shoot(engine, *shot or noise_shot(), Settings(**settings), delivery or Delivery("npy"), result)
+    result.seek(0)
+    return np.load(result)
+
+
+@pytest.fixture
+def dealer(own_server):
+    with zmq.Context() as context, context.socket(zmq.DEALER) as link:
+        link.linger, link.rcvtimeo = 0, 60_000
+        link.connect(own_server.address)
+        yield link
+
+
+def ask(link, kind, **fields):
+    link.send_multipart([b"shotwright/1", b"7", msgpack.packb({"type": kind, **fields})])
+    signature, request_id, body = link.recv_multipart()
+    assert (signature, request_id) == (b"shotwright/1", b"7")
+    return msgpack.unpackb(body)
+
+
+def pack(array):
+    stored = np.diff(array, axis=0, prepend=np.uint8(0)) if array.dtype == np.uint8 else array
+    return {"dtype": array.dtype.name, "shape": array.shape, "data": zstandard.compress(stored.tobytes())}
+
+
+def test_a_client_written_from_the_docs_gets_its_frames_back_exactly(dealer):
+    (arrays, frames), job = noise_shot(), uuid.uuid4().hex
+    assert ask(dealer, "hello")["default_engine"] == "previs"
+    packed = {name: pack(array) for name, array in arrays.items()}
+    task = {"type": "shot", "engine": "previs", "arrays": packed, "delivery": {"container": "npy"}}
+    assert ask(dealer, "submit", job=job, task=task)["state"] == "receiving"
+    chunk = [{"render": pack(render), "hole_mask": pack(mask)} for render, mask in frames]
+    assert ask(dealer, "frames", job=job, first=2, frames=chunk[2:])["code"] == "bad-message"
+    assert ask(dealer, "frames", job=job, first=0, frames=chunk[:2])["progress"]["step"] == 2
+    status = ask(dealer, "frames", job=job, first=2, frames=chunk[2:])
+    while status["state"] != "done":
+        time.sleep(0.05)
+        status = ask(dealer, "poll", job=job)
+    data = ask(dealer, "fetch", job=job, offset=0)["data"]
+    assert (len(data), hashlib.sha256(data).hexdigest()) == (status["size"], status["sha256"])
+    np.testing.assert_array_equal(np.load(io.BytesIO(data)), [render / np.float32(255) for render, _ in frames])
+    assert ask(dealer, "cancel", job=job)["state"] == "cancelled"
+    assert ask(dealer, "poll", job=job)["code"] == "unknown-job"
+
+
+def test_junk_is_answered_and_the_server_lives_on(dealer):
+    for parts in ([b""], [b"GET / HTTP/1.1"], [b"shotwright/1", b"", b"\xc1"], [b"shotwright/1", b"", b"\x91" * 10**5]):
+        dealer.send_multipart(parts)
+        assert msgpack.unpackb(dealer.recv_multipart()[2])["code"] == "bad-message"
+    arrays = {name: pack(array) for name, array in (noise_shot()[0] | {"K": room.K * np.nan}).items()}
+    task = {"type": "shot", "engine": "previs", "arrays": arrays}
+    assert "finite" in ask(dealer, "submit", job="a" * 32, task=task)["message"]
+    task["arrays"] |= {"K": pack(room.K), "tracks": pack(room.K)}
+    assert "tracks" in ask(dealer, "submit", job="a" * 32, task=task)["message"]
+    assert ask(dealer, "hello")["jobs"] == 0
+
+
+def test_delivery_retimes_by_the_nearest_frame(server):
+    frames = shoot(server.address, delivery=Delivery("npy", fps=24, frames=7))
+    np.testing.assert_array_equal(frames, shoot(server.address)[[0, 1, 1, 2, 3, 3, 4]])
+
+
+def test_a_stalled_server_holds_back_the_rasteriser(own_server):
+    arrays, frames = noise_shot(count=13, height=600, width=600)  # Each frame fills a chunk.
+    process, taken, stalled_for = psutil.Process(own_server.process.pid), [], []
+
+    def source():
+        process.suspend()
+        for frame in frames:
+            taken.append(frame)
+            yield frame
+
+    def watch(progress):
+        if taken and len(stalled_for) < 15:
+            stalled_for.append(len(taken))
+            if len(stalled_for) == 15:
+                process.resume()
+
+    try:
+        assert len(shoot(own_server.address, watch=watch, shot=(arrays, source()))) == 13
+    finally:
+        process.resume()
+    assert max(stalled_for) == CHUNKS_IN_FLIGHT
+
+
+def test_a_running_job_reports_answers_others_and_can_be_cancelled(server, shotwright):
+    def watch(progress):
+        if progress.stage == "Sampling" and progress.seconds_left:
+            assert progress.steps == 1000
+            with Client(server.address) as other:
+                assert other.hello().jobs == 1
+            raise Cancelled
+
+    with pytest.raises(Cancelled):
+        shoot(server.address, "uni3c", watch, noise_shot(9, 256, 256), steps=1000)
+    stages = set()
+    assert shoot(server.address, "uni3c", lambda progress: stages.add(progress.stage), steps=1).shape == (5, 32, 48, 3)
+    assert "Loading models" not in stages
+    assert "Job" in server.log().split("cancelled")[-1]
+    assert "done: uni3c, 9 frames of 256x256" not in server.log()
+    server.wait_for(lambda: not list(server.state.glob("shotwright-jobs-*/*")))
+    assert "0 unfinished" in shotwright("status", "--server", server.address)
+
+
+def test_the_engines_real_error_reaches_the_client(server):
+    with pytest.raises(ProtocolError, match="no model folder at /absent/wan"):
+        shoot(server.address, "uni3c", backbone="/absent/wan")
+
+
+def test_a_killed_engine_fails_its_job_only(own_server):
+    def kill_engine(progress):
+        if progress.stage.startswith("Previs"):
+            for child in psutil.Process(own_server.process.pid).children():
+                child.kill()
+
+    with pytest.raises(ProtocolError, match="engine process died"):
+        shoot(own_server.address, watch=kill_engine, shot=noise_shot(1001, 128, 128))
+    assert len(shoot(own_server.address)) == 5
+
+
+def test_a_killed_server_is_noticed_and_leaves_no_engine_behind(own_server):
+    engines = own_server.wait_for(psutil.Process(own_server.process.pid).children)
+    connection = Connection(Address.parse(own_server.address), lambda: None, later_silence=0.3)
+    connection.ask(Hello(), Welcome)
+    own_server.process.kill()
+    own_server.process.wait()
+    with pytest.raises(ProtocolError, match="stopped answering"):
+        connection.ask(Hello(), Welcome)
+    connection.close()
+    survivors = psutil.wait_procs(engines, timeout=10)[1]
+    assert all(process.status() == psutil.STATUS_ZOMBIE for process in survivors)
+
+
+def test_no_server_and_a_taken_port_are_explained(shotwright):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        address = f"127.0.0.1:{silent.getsockname()[1]}"
+        shotwright("status", "--server", address, fails="No server answers")
+        shotwright("serve", "--bind", address, fails="Try another port")
+
+
+def test_the_server_will_not_listen_beyond_loopback(shotwright):
+    shotwright("serve", "--bind", "tcp://gpu.invalid:5570", fails="loopback only")

@@ -1,0 +1,111 @@
+import shutil
+from pathlib import Path
+
+import bpy
+import numpy as np
+
+from tests import room
+from tests.blender import artist
+
+
+def check_previs_comes_back_in_time_and_in_the_photos_colours(given):
+    scene = artist.load_room(given)
+    scene.render.fps, scene.render.fps_base, scene.frame_start, scene.frame_end = 30, 1.001, 20, 64
+    artist.key_truck(scene, 0.5)
+    assert scene.view_settings.view_transform == "AgX"
+    assert bpy.ops.shotwright.generate() == {"FINISHED"}
+
+    (path,), (strip,), (background,) = (
+        Path(given.folder).iterdir(),
+        artist.strips(scene),
+        scene.camera.data.background_images,
+    )
+    assert path.name == "room_001_previs.mp4"
+    assert Path(strip.filepath) == Path(background.clip.filepath) == path
+    assert (strip.frame_final_start, strip.frame_final_duration) == (20, 45)
+    assert (background.clip.frame_start, background.clip.frame_duration, background.display_depth) == (20, 45, "FRONT")
+    assert scene.camera.data.show_background_images
+    assert background.show_background_image
+
+    difference = artist.rendered(scene, 20, given.folder).astype(int) - artist.true_view(0)
+    assert np.abs(difference.mean((0, 1))).max() < 1.5, difference.mean((0, 1))
+    assert np.abs(difference).mean() < 2.5
+    for frame, x in ((42, 0.25), (64, 0.5)):
+        shown = artist.rendered(scene, frame, given.folder)
+        assert room.overlap(room.is_red(shown), room.is_red(artist.true_view(x))) > 0.9
+
+
+def check_uni3c_comes_back_after_streaming_and_sampling(given):
+    scene, session, heard = artist.load_room(given), artist.session(), set()
+    scene.frame_end = 6
+    artist.key_truck(scene, 0.2)
+    scene.shotwright.engine, scene.shotwright.steps, scene.shotwright.prompt = "uni3c", 2, "a red board"
+    bpy.ops.shotwright.generate(wait=False)
+    assert not scene.sequence_editor or not artist.strips(scene)
+    artist.tick_until(lambda: heard.update(map(str, session.progress.values())) or not session.activities)
+    assert not session.errors
+    assert any(text.startswith("Sampling 1/2") and text.endswith("left") for text in heard), heard
+    (strip,) = artist.strips(scene)
+    assert (Path(strip.filepath).name, strip.frame_final_duration) == ("room_001_uni3c.mp4", 6)
+    assert tuple(scene.shotwright.take.size) == (736, 496)
+
+
+def check_a_saved_project_generates_without_its_photo_and_can_move(given):
+    source, project = shutil.copytree(given.room, Path(given.folder, "source")), Path(given.folder, "project")
+    given.room = source
+    scene = artist.load_room(given)
+    scene.frame_end, scene.shotwright.takes_folder, scene.shotwright.resolution = 6, "", "720p"
+    project.mkdir()
+    bpy.ops.wm.save_as_mainfile(filepath=str(project / "shot.blend"))
+    shutil.rmtree(source)
+    bpy.ops.wm.open_mainfile(filepath=str(project / "shot.blend"))
+    for _ in range(2):
+        bpy.ops.shotwright.generate()
+    bpy.ops.wm.save_mainfile()
+
+    moved = project.rename(Path(given.folder, "moved"))
+    bpy.ops.wm.open_mainfile(filepath=str(moved / "shot.blend"))
+    scene = bpy.context.scene
+    assert sorted(path.name for path in (moved / "shotwright").iterdir()) == [
+        "room_001_previs.mp4",
+        "room_002_previs.mp4",
+    ]
+    assert [strip.channel for strip in artist.strips(scene)] == [1, 2]
+    assert len(scene.camera.data.background_images) == 1
+    assert tuple(scene.shotwright.take.size) == (1168, 784)
+    assert np.abs(artist.rendered(scene, 3, given.folder).astype(int) - artist.true_view(0)).mean() < 2.5
+
+
+def check_cancel_reaches_the_server_and_leaves_no_file(given):
+    scene, session = artist.load_room(given), artist.session()
+    scene.frame_end = 2000
+    cancelled_before = Path(given.log).read_text().count("cancelled")
+    bpy.ops.shotwright.generate(wait=False)
+    artist.tick_until(lambda: "drawing" in str(session.progress["shot"]))
+    assert not bpy.ops.shotwright.generate.poll()
+    bpy.ops.shotwright.cancel()
+    assert (session.activities, session.notes["shot"]) == ({}, "Cancelled.")
+    artist.tick_until(lambda: Path(given.log).read_text().count("cancelled") > cancelled_before)
+    artist.tick_until(lambda: not list(Path(given.folder).iterdir()))
+    assert scene.shotwright.take is None
+
+
+def check_a_take_whose_file_was_closed_is_kept_on_disk(given):
+    artist.load_room(given).frame_end = 6
+    bpy.ops.shotwright.generate(wait=False)
+    artist.tick_until(lambda: "camera" not in str(artist.session().progress["shot"]))
+    bpy.ops.wm.read_homefile()
+    artist.session().wait("shot")
+    assert str(next(Path(given.folder).glob("*.mp4"))) in artist.session().notes["shot"]
+    assert not bpy.data.movieclips
+
+
+def check_the_servers_state_and_errors_reach_the_panel(given):
+    session = artist.session()
+    bpy.ops.shotwright.test_connection()
+    assert "Connected" in session.notes["server"]
+    bpy.context.scene.shotwright.use_geocalib = True
+    assert "GeoCalib is not installed" in artist.error_of(artist.load_room, given=given)
+    assert "GeoCalib is not installed" in session.errors["set"]
+    with artist.use_silent_server():
+        assert "No server answers" in artist.error_of(bpy.ops.shotwright.test_connection)

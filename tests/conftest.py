@@ -1,0 +1,111 @@
+import os
+import re
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import settings
+from PIL import Image
+
+from tests import room
+
+ROOT = Path(__file__).parents[1]
+COMMAND = [sys.executable, "-m", "shotwright_backend"]
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def shared():
+    folder = ROOT.parent / "shared"
+    if not (folder / "conformance").is_dir():
+        reason = "../shared, with the vectors and photos that hold third-party material, is absent"
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def data():
+    return ROOT / "tests/data"
+
+
+@pytest.fixture(scope="session")
+def tiny_models(shared):
+    folder = shared / "conformance/checkpoints"
+    return ["--backbone", folder / "Wan2.1-I2V-tiny", "--controller", folder / "Uni3C-tiny"]
+
+
+@pytest.fixture(scope="session")
+def room_files(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("a room 房间")
+    photo, depth = room.trace(room.pose())
+    Image.fromarray(photo).save(folder / "room.png")
+    np.save(folder / "depth.npy", depth)
+    np.savetxt(folder / "K.txt", room.K)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def shotwright():
+    """Runs the real command. With `fails`, checks that it fails cleanly and with that text."""
+
+    def run(*arguments, fails=None):
+        done = subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, text=True, timeout=600)
+        if fails is None:
+            assert done.returncode == 0, done.stderr
+        else:
+            assert done.returncode != 0
+            assert fails in done.stderr
+            assert len(done.stderr.splitlines()) <= 2, done.stderr
+        return done.stdout
+
+    return run
+
+
+@dataclass
+class Server:
+    process: subprocess.Popen
+    state: Path
+    address: str = ""
+
+    def log(self):
+        return (self.state / "log").read_text()
+
+    def wait_for(self, condition):
+        deadline = time.monotonic() + 120
+        while not (result := condition()):
+            assert time.monotonic() < deadline, self.log()
+            assert self.process.poll() is None, self.log()
+            time.sleep(0.02)
+        return result
+
+
+@contextmanager
+def _serving(state, *options):
+    command = [*COMMAND, "serve", "--bind", "tcp://127.0.0.1:0", "--state", state, *options]
+    with (state / "log").open("w") as log, subprocess.Popen(command, stderr=log) as process:
+        try:
+            started = Server(process, state)
+            started.address = started.wait_for(lambda: re.search(r"tcp://[\d.:]+", started.log()))[0]
+            yield started
+        finally:
+            process.terminate()
+
+
+@pytest.fixture(scope="session")
+def server(tmp_path_factory, tiny_models):
+    with _serving(tmp_path_factory.mktemp("server"), "--engine", "previs", *tiny_models) as running:
+        yield running
+
+
+@pytest.fixture
+def own_server(tmp_path_factory):
+    """With no diffusion models, for tests that may kill it."""
+    with _serving(tmp_path_factory.mktemp("server"), "--engine", "previs") as running:
+        yield running
