@@ -14,7 +14,10 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
 PYTHONS = ("3.11", "3.13")  # Blender 4.2 to 5.0, and 5.1 on
-REQUIREMENTS = ("llvmlite", "msgspec", "numba", "pillow", "pyzmq", "zstandard")  # Blender brings numpy.
+REQUIREMENTS = ("llvmlite", "msgspec", "numba", "pillow", "pyzmq", "zstandard")
+# numba refuses a numpy newer than it knows, which a later Blender may bring. As a wheel ours would replace Blender's
+# for every add-on, so it is unpacked where only the worker looks. Python 3.11 has no numpy that new.
+WORKER_PYTHON, WORKER_NUMPY = "3.13", "numpy==2.4.6"
 OWN_PACKAGES = ("protocol/shotwright_protocol", "stage/shotwright_stage")
 PLATFORM_TAGS = {
     "linux-x64": ("manylinux_2_28_x86_64", "manylinux_2_27_x86_64", "manylinux2014_x86_64"),
@@ -45,7 +48,8 @@ def bpy_extension_tool() -> list[str]:
 
 
 def build_zip(platform: str, version: str, scratch: Path) -> Path:
-    wheels = [*download_wheels(platform), own_wheel(version, scratch)]
+    wheels = [wheel for python in PYTHONS for wheel in download_wheels(platform, python, *REQUIREMENTS)]
+    wheels.append(own_wheel(version, scratch))
     addon = ROOT / "blender_addon"
     added = {"version": version, "platforms": [platform], "wheels": [f"./wheels/{wheel.name}" for wheel in wheels]}
     manifest = "".join(f"{key} = {json.dumps(value)}\n" for key, value in added.items())
@@ -57,17 +61,20 @@ def build_zip(platform: str, version: str, scratch: Path) -> Path:
             archive.write(source, source.relative_to(addon))
         for wheel in wheels:
             archive.write(wheel, f"wheels/{wheel.name}", zipfile.ZIP_STORED)
+        with zipfile.ZipFile(download_wheels(platform, WORKER_PYTHON, WORKER_NUMPY)[0]) as numpy:
+            for name in numpy.namelist():
+                if "/tests/" not in name:
+                    archive.writestr(f"worker/python{WORKER_PYTHON}/{name}", numpy.read(name))
     return path
 
 
-def download_wheels(platform: str) -> list[Path]:
+def download_wheels(platform: str, python: str, *requirements: str) -> list[Path]:
     constraints = ROOT / "constraints.txt"
-    folder = ROOT / ".wheels" / f"{platform}-{digest([constraints, Path(__file__)])}"
+    folder = ROOT / ".wheels" / digest([constraints, Path(__file__)]) / f"{platform}-{python}-{requirements[0]}"
     if not (folder / "complete").exists():
-        for python in PYTHONS:
-            command = [sys.executable, "-m", "pip", "download", "-qq", "--no-deps", "--only-binary=:all:"]
-            command += [f"--python-version={python}", *(f"--platform={tag}" for tag in PLATFORM_TAGS[platform])]
-            subprocess.run([*command, "-c", constraints, "-d", folder, *REQUIREMENTS], check=True)
+        command = [sys.executable, "-m", "pip", "download", "-qq", "--no-deps", "--only-binary=:all:"]
+        command += [f"--python-version={python}", *(f"--platform={tag}" for tag in PLATFORM_TAGS[platform])]
+        subprocess.run([*command, "-c", constraints, "-d", folder, *requirements], check=True)
         (folder / "complete").touch()
     return sorted(folder.glob("*.whl"))
 

@@ -39,4 +39,4 @@ def current_camera(scene: bpy.types.Scene, set_: bpy.types.Object) -> tuple[np.n
     resolution = Size(render.resolution_x, render.resolution_y)
     K = intrinsics_of(lens, resolution, render.pixel_aspect_y / render.pixel_aspect_x)
     K = resize_intrinsics(K, resolution, shot_size(scene))
-    return camera_in_set(K, np.array(camera.matrix_world), np.array(evaluated(scene, set_).matrix_world))
+    return camera_in_set(K, *(np.array(each.matrix_world, np.float64) for each in (camera, evaluated(scene, set_))))

@@ -3,6 +3,7 @@
 import itertools
 import os
 import sys
+import sysconfig
 import time
 from collections.abc import Generator
 from pathlib import Path
@@ -19,9 +20,11 @@ from .worker.messages import Abandon, Failed, FromWorker, Preview, Ready, Start,
 
 class WorkerLink:
     def __init__(self) -> None:
+        addon = Path(__file__).parent
+        own_numpy = addon / "worker" / f"python{sysconfig.get_python_version()}"  # See build_addon.py.
         environment = {
             # Blender's own Python runs it, with the wheels that Blender installed for us.
-            "PYTHONPATH": os.pathsep.join([str(Path(__file__).parent), *sys.path]),
+            "PYTHONPATH": os.pathsep.join([str(addon), str(own_numpy), *sys.path]),
             "PYTHONNOUSERSITE": "1",
             "NUMBA_CACHE_DIR": bpy.utils.extension_path_user(__package__, path="compiled", create=True),
         }

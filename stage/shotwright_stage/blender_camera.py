@@ -63,7 +63,7 @@ def camera_in_set(K: np.ndarray, camera_matrix: np.ndarray, set_matrix: np.ndarr
     if not np.linalg.det(camera_matrix[:3, :3]) > 1e-18:
         raise InputError("The camera is mirrored or flattened. Give it and its parents a positive scale.")
     # Blender drops a camera's scale by normalising its axes, which keeps the shear of an unevenly scaled parent.
-    normalised = camera_matrix / np.append(np.linalg.norm(camera_matrix[:3, :3], axis=0), 1)
+    normalised = camera_matrix / np.append(np.linalg.norm(camera_matrix[:3, :3], axis=0), 1.0)
     view = (_FLIP @ np.linalg.inv(normalised) @ set_matrix @ _FLIP)[:3]
     # That shear belongs in K, so factor the view into an upper triangle and a rotation.
     flipped = np.linalg.cholesky((view[:, :3] @ view[:, :3].T)[::-1, ::-1])

@@ -48,6 +48,14 @@ def check_our_projection_is_blenders(given):
     assert worst < 0.1
 
 
+def make_keys_linear():
+    for action in bpy.data.actions:
+        holder = action if hasattr(action, "fcurves") else action.layers[0].strips[0].channelbags[0]
+        for curve in holder.fcurves:
+            for key in curve.keyframe_points:
+                key.interpolation = "LINEAR"
+
+
 def sampled(scene):
     sampler = artist.addon("sampling").sample_cameras(lambda: scene)
     try:
@@ -59,7 +67,6 @@ def sampled(scene):
 
 def check_the_camera_is_sampled_by_time_at_any_frame_rate(given):
     scene = artist.load_room(given)
-    bpy.context.preferences.edit.keyframe_new_interpolation_type = "LINEAR"
     camera, rig, start = scene.camera, added("Rig"), scene.camera.data.lens
     camera.constraints.new("COPY_LOCATION").target = rig
     for fps, base in ((12, 1), (24, 1), (25, 1), (30, 1.001), (60, 1)):
@@ -71,6 +78,7 @@ def check_the_camera_is_sampled_by_time_at_any_frame_rate(given):
             rig.location, camera.data.lens = (seconds, 0, 1.5), start + seconds
             rig.keyframe_insert("location", frame=11 + seconds * fps / base)
             camera.data.keyframe_insert("lens", frame=11 + seconds * fps / base)
+        make_keys_linear()
         scene.frame_set(17)
         K, w2c = map(np.array, zip(*sampled(scene), strict=True))
         assert (len(K), scene.frame_current) == (33, 17)

@@ -28,7 +28,8 @@ def check_previs_comes_back_in_time_and_in_the_photos_colours(given):
     assert background.show_background_image
 
     difference = artist.rendered(scene, 20, given.folder).astype(int) - artist.true_view(0)
-    assert np.abs(difference.mean((0, 1))).max() < 1.5, difference.mean((0, 1))
+    decoder_bias = -1 if bpy.app.version < (4, 3) else 0  # Blender 4.2 rounds down as it decodes any YUV video.
+    assert np.abs(difference.mean((0, 1)) - decoder_bias).max() < 1.5, difference.mean((0, 1))
     assert np.abs(difference).mean() < 2.5
     for frame, x in ((42, 0.25), (64, 0.5)):
         shown = artist.rendered(scene, frame, given.folder)
