@@ -25,7 +25,8 @@ _IN_PYTORCH3DS_PYTHON = """
 import runpy, sys, types, numpy as np
 given = np.load(sys.argv[2])
 cloud = types.SimpleNamespace(points=given["points"], colours=given["colours"])
-np.savez(sys.argv[3], *runpy.run_path(sys.argv[1])["rasterise"](cloud, given["K"], given["w2c"], given["size"].tolist()))
+rasterise = runpy.run_path(sys.argv[1])["rasterise"]
+np.savez(sys.argv[3], *rasterise(cloud, given["K"], given["w2c"], given["size"].tolist()))
 """
 
 

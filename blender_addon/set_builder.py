@@ -19,6 +19,7 @@ _STARTUP_RANGE = (1, 250)
 
 def add_set(scene: bpy.types.Scene, name: str, built: BuiltSet) -> None:
     """An earlier set stays in the file, with its camera and keys."""
+    scene.shotwright.view, scene.shotwright.take = "SET", None
     _clear_the_view(scene)
     collection = bpy.data.collections.new(name)
     scene.collection.children.link(collection)
@@ -51,7 +52,6 @@ def add_set(scene: bpy.types.Scene, name: str, built: BuiltSet) -> None:
     _match_photo(scene, camera.data, built)
 
     scene.camera, scene.shotwright.set = camera, set_
-    scene.shotwright.view = "SET"
     if (scene.frame_start, scene.frame_end) == _STARTUP_RANGE:
         scene.frame_end = round((TRAINED_FRAMES - 1) / MODEL_FPS * frame_rate(scene))
     _look_through(scene, camera)

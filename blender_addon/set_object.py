@@ -59,7 +59,7 @@ def write_points(set_: bpy.types.Object, built: "BuiltSet") -> None:
 
 
 def read_attribute(mesh: bpy.types.Mesh, name: str, field: str, width: int, dtype: type = np.float32) -> np.ndarray:
-    values = np.empty(len(mesh.vertices) * width, dtype)
+    values: np.ndarray = np.empty(len(mesh.vertices) * width, dtype)
     mesh.attributes[name].data.foreach_get(field, values)
     return values.reshape(-1, width)
 
