@@ -84,7 +84,7 @@ def own_wheel(version: str, scratch: Path) -> Path:
     tree = scratch / "wheel"
     for package in OWN_PACKAGES:
         shutil.copytree(ROOT / package, tree / Path(package).name, ignore=shutil.ignore_patterns("__pycache__"))
-    version += f"+{digest(sorted(tree.rglob('*.py')))}"
+    version += f"+{digest(sorted(tree.rglob('*.*')))}"
     info = tree / f"shotwright_core-{version}.dist-info"
     info.mkdir()
     (info / "METADATA").write_text(f"Metadata-Version: 2.1\nName: shotwright-core\nVersion: {version}\n")

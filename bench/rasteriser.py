@@ -24,7 +24,7 @@ from .common import median_seconds, motorcycle
 _IN_PYTORCH3DS_PYTHON = """
 import runpy, sys, types, numpy as np
 given = np.load(sys.argv[2])
-cloud = types.SimpleNamespace(points=given["points"], colours=given["colours"])
+cloud = types.SimpleNamespace(points=given["points"], colours=given["colours"], hole_level=127.5)
 rasterise = runpy.run_path(sys.argv[1])["rasterise"]
 np.savez(sys.argv[3], *rasterise(cloud, given["K"], given["w2c"], given["size"].tolist()))
 """

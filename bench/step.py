@@ -12,7 +12,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
 from shotwright_backend.engines.uni3c.controller import ControllerConfig, PCDController
-from shotwright_backend.engines.uni3c.denoiser import Denoiser
+from shotwright_backend.engines.uni3c.denoiser import CameraControl, Denoiser, Prompt
 
 from .common import median_seconds
 
@@ -66,7 +66,7 @@ def build(shape: str) -> tuple[Callable[[], object], Callable[[], Callable[[], o
         config = ControllerConfig(**published("uni3c_controller")["controlnet_cfg"] | controller_changes)
         denoiser = Denoiser(backbone, PCDController(config).set_precision(torch.bfloat16).eval())
         holes, rays = (torch.randn(1, channels, 4 * frames - 3, 8 * rows, 8 * columns) for channels in (1, 6))
-        job = denoiser.prepare(list(prompts), image, condition, render, holes, rays)
+        job = denoiser.prepare([Prompt(text, image) for text in prompts], condition, CameraControl(render, holes, rays))
         return lambda: denoiser(job, latents, timestep, 1.0)
 
     return stock, make_ours

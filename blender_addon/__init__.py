@@ -3,9 +3,13 @@
 import bpy
 
 from . import operators, panels, properties, session, viewport
+from .people import operators as people_operators
+from .people import properties as people_properties
 
-_CLASSES = (*properties.CLASSES, *operators.CLASSES, *panels.CLASSES)
-_MODULES = (properties, session, viewport)
+_CLASSES = [
+    cls for module in (properties, people_properties, operators, people_operators, panels) for cls in module.CLASSES
+]
+_MODULES = (properties, people_properties, people_operators, session, viewport)
 
 
 def register() -> None:

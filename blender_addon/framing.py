@@ -28,11 +28,15 @@ def evaluated(scene: bpy.types.Scene, source: bpy.types.Object) -> bpy.types.Obj
     return source.evaluated_get(layer.depsgraph)
 
 
-def current_camera(scene: bpy.types.Scene, set_: bpy.types.Object) -> tuple[np.ndarray, np.ndarray]:
-    """K at the video's size, and w2c in the set's frame, at the current time."""
+def require_camera(scene: bpy.types.Scene) -> bpy.types.Object:
     if not scene.camera or scene.camera.type != "CAMERA":
         raise InputError("The scene has no camera. Choose one in the scene's properties.")
-    camera, render = evaluated(scene, scene.camera), scene.render
+    return scene.camera
+
+
+def current_camera(scene: bpy.types.Scene, set_: bpy.types.Object) -> tuple[np.ndarray, np.ndarray]:
+    """K at the video's size, and w2c in the set's frame, at the current time."""
+    camera, render = evaluated(scene, require_camera(scene)), scene.render
     if camera.data.type != "PERSP":
         raise InputError("The model follows perspective cameras only. Change the camera's type to Perspective.")
     lens = Lens(**{name: getattr(camera.data, name) for name in Lens.__dataclass_fields__})

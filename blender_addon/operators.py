@@ -10,9 +10,8 @@ from .session import Activity, current
 from .set_object import require_set
 
 
-class _StartsActivity:
+class StartsActivity:
     topic: str
-    needs_set = False
 
     wait: BoolProperty(
         description="Return only when done, as a script wants",
@@ -25,12 +24,15 @@ class _StartsActivity:
         try:
             if cls.topic in current.activities:
                 raise InputError("Wait for it to finish, or cancel it.")
-            if cls.needs_set:
-                require_set(context.scene)
+            cls.check_ready(context)
         except InputError as error:
             cls.poll_message_set(str(error).rstrip("."))
             return False
         return True
+
+    @classmethod
+    def check_ready(cls, context: bpy.types.Context) -> None:
+        """Raises the reason why the button is disabled."""
 
     def start(self: bpy.types.Operator, activity: Activity) -> set[str]:
         current.start(self.topic, activity)
@@ -42,7 +44,13 @@ class _StartsActivity:
         return {"FINISHED"}
 
 
-class TestConnection(_StartsActivity, bpy.types.Operator):
+class _OnSet(StartsActivity):
+    @classmethod
+    def check_ready(cls, context: bpy.types.Context) -> None:
+        require_set(context.scene)
+
+
+class TestConnection(StartsActivity, bpy.types.Operator):
     """Check that a Shotwright server answers at this address"""
 
     bl_idname, bl_label = "shotwright.test_connection", "Test Connection"
@@ -54,7 +62,7 @@ class TestConnection(_StartsActivity, bpy.types.Operator):
         return self.start(test_connection(context.scene.session_uid))
 
 
-class LoadPhoto(_StartsActivity, ImportHelper, bpy.types.Operator):
+class LoadPhoto(StartsActivity, ImportHelper, bpy.types.Operator):
     """Build a 3D set and a matching camera from one photo"""
 
     bl_idname, bl_label = "shotwright.load_photo", "Load Photo"
@@ -69,11 +77,11 @@ class LoadPhoto(_StartsActivity, ImportHelper, bpy.types.Operator):
         return self.start(load_photo(context.scene.session_uid, self.filepath))
 
 
-class ChangeLens(_StartsActivity, bpy.types.Operator):
+class ChangeLens(_OnSet, bpy.types.Operator):
     """Say which lens took the photo. The set is rebuilt and levelled again"""
 
     bl_idname, bl_label = "shotwright.change_lens", "Photo's Lens"
-    topic, needs_set = "set", True
+    topic = "set"
 
     focal_mm: FloatProperty(
         name="Focal Length", description="On a full-frame camera", unit="CAMERA", default=35, min=4, max=3000, step=100
@@ -89,11 +97,11 @@ class ChangeLens(_StartsActivity, bpy.types.Operator):
         return self.start(change_lens(context.scene.session_uid, self.focal_mm))
 
 
-class Generate(_StartsActivity, bpy.types.Operator):
+class Generate(_OnSet, bpy.types.Operator):
     """Send the scene's frame range to the server, and bring the video back into this scene"""
 
     bl_idname, bl_label = "shotwright.generate", "Generate"
-    topic, needs_set = "shot", True
+    topic = "shot"
 
     def execute(self, context: bpy.types.Context) -> set[str]:
         from .activities import generate

@@ -1,55 +1,20 @@
 """The sidebar, top to bottom in the order of the work."""
 
-import textwrap
-
 import bpy
 
 from shotwright_stage.conform import MODEL_FPS, TRAINED_FRAMES, frames_to_cover
 from shotwright_stage.errors import InputError
 
 from .framing import frame_rate, shot_size
+from .panel import Panel
+from .people import panels as people
+from .people.character import cast_of
 from .properties import preferences
 from .session import current
 from .set_object import active_set
 
-_PIXELS_PER_LETTER, _MARGIN_PIXELS = 5.9, 75
 
-
-class _Panel(bpy.types.Panel):
-    bl_space_type, bl_region_type, bl_category = "VIEW_3D", "UI", "Shotwright"
-
-    def fields(self) -> bpy.types.UILayout:
-        column = self.layout.column()
-        column.use_property_split, column.use_property_decorate = True, False
-        return column
-
-    def paragraph(self, text: str, alert: bool = False) -> None:
-        """Blender's labels do not wrap."""
-        width = bpy.context.region.width / bpy.context.preferences.system.ui_scale
-        column = (self.layout.box() if alert else self.layout).column(align=True)
-        column.alert, column.scale_y = alert, 0.8
-        for line in textwrap.wrap(text, max(int((width - _MARGIN_PIXELS) / _PIXELS_PER_LETTER), 12)):
-            column.label(text=line, translate=False)
-
-    def button(self, topic: str, operator: str, text: str, icon: str, height: float = 1.0) -> None:
-        """An activity's button, or its progress while it runs, and then how it ended."""
-        row = self.layout.row(align=True)
-        row.scale_y = height
-        if progress := current.progress.get(topic):
-            if topic == "shot":
-                # A slider, because a hovered UILayout.progress passes its look on to the label that replaces it.
-                row.prop(bpy.context.scene.shotwright, "progress", text="", slider=True)
-            row.operator("shotwright.cancel", text="" if topic == "shot" else "Cancel", icon="X").topic = topic
-            self.paragraph(str(progress))
-        else:
-            row.operator(operator, text=text, icon=icon)
-        if error := current.errors.get(topic):
-            self.paragraph(error, alert=True)
-        elif note := current.notes.get(topic):
-            self.paragraph(note)
-
-
-class SHOTWRIGHT_PT_server(_Panel):
+class SHOTWRIGHT_PT_server(Panel):
     bl_label = "Server"
 
     def draw(self, context: bpy.types.Context) -> None:
@@ -57,7 +22,7 @@ class SHOTWRIGHT_PT_server(_Panel):
         self.button("server", "shotwright.test_connection", "Test Connection", "LINKED")
 
 
-class SHOTWRIGHT_PT_set(_Panel):
+class SHOTWRIGHT_PT_set(Panel):
     bl_label = "Set"
 
     def draw(self, context: bpy.types.Context) -> None:
@@ -75,7 +40,7 @@ class SHOTWRIGHT_PT_set(_Panel):
                 fields.prop(data, name)
 
 
-class SHOTWRIGHT_PT_photo_options(_Panel):
+class SHOTWRIGHT_PT_photo_options(Panel):
     bl_label, bl_parent_id, bl_options = "For the Next Photo", "SHOTWRIGHT_PT_set", {"DEFAULT_CLOSED"}
 
     def draw(self, context: bpy.types.Context) -> None:
@@ -84,7 +49,7 @@ class SHOTWRIGHT_PT_photo_options(_Panel):
             fields.prop(context.scene.shotwright, name)
 
 
-class SHOTWRIGHT_PT_camera(_Panel):
+class SHOTWRIGHT_PT_camera(Panel):
     bl_label = "Camera"
 
     def draw(self, context: bpy.types.Context) -> None:
@@ -100,7 +65,7 @@ class SHOTWRIGHT_PT_camera(_Panel):
             self.layout.label(text=settings.take.name if settings.take else "No take yet", translate=False)
 
 
-class SHOTWRIGHT_PT_shot(_Panel):
+class SHOTWRIGHT_PT_shot(Panel):
     bl_label = "Shot"
 
     def draw(self, context: bpy.types.Context) -> None:
@@ -110,6 +75,8 @@ class SHOTWRIGHT_PT_shot(_Panel):
         if settings.engine == "uni3c":
             self.layout.prop(settings, "prompt", text="", placeholder="Describe the shot")
             self.layout.prop(settings, "seed")
+            controls = ["camera"] * settings.camera_control + ["people"] * bool(cast_of(scene))
+            self.layout.label(text=f"Steered by: {' and '.join(controls) or 'nothing'}")
         frames = frames_to_cover(scene.frame_end - scene.frame_start + 1, frame_rate(scene))
         try:
             self.layout.label(text=f"{shot_size(scene)}, {frames} frames at {MODEL_FPS} fps")
@@ -121,7 +88,7 @@ class SHOTWRIGHT_PT_shot(_Panel):
         self.button("shot", "shotwright.generate", label, "RENDER_ANIMATION", height=1.6)
 
 
-class SHOTWRIGHT_PT_shot_options(_Panel):
+class SHOTWRIGHT_PT_shot_options(Panel):
     bl_label, bl_parent_id, bl_options = "Options", "SHOTWRIGHT_PT_shot", {"DEFAULT_CLOSED"}
 
     def draw(self, context: bpy.types.Context) -> None:
@@ -129,14 +96,19 @@ class SHOTWRIGHT_PT_shot_options(_Panel):
         self.fields().prop(settings, "takes_folder")
         sampling = self.fields()
         sampling.active = settings.engine == "uni3c"
-        for name in ("negative_prompt", "steps", "guidance", "control_strength", "control_start", "control_end"):
+        for name in ("negative_prompt", "steps", "guidance", "camera_control"):
             sampling.prop(settings, name)
+        control = sampling.column()
+        control.active = settings.camera_control
+        for name in ("control_strength", "control_start", "control_end"):
+            control.prop(settings, name)
 
 
 CLASSES = (
     SHOTWRIGHT_PT_server,
     SHOTWRIGHT_PT_set,
     SHOTWRIGHT_PT_photo_options,
+    *people.CLASSES,
     SHOTWRIGHT_PT_camera,
     SHOTWRIGHT_PT_shot,
     SHOTWRIGHT_PT_shot_options,

@@ -19,8 +19,8 @@ from shotwright_protocol.address import DEFAULT_PORT
 from . import set_object, takes
 from .session import current
 
-_RELATIVE = {"PATH_SUPPORTS_BLEND_RELATIVE"} if bpy.app.version >= (4, 5) else set()
-_STILL: set[str] = set()  # A setting of the whole shot cannot be keyed.
+RELATIVE = {"PATH_SUPPORTS_BLEND_RELATIVE"} if bpy.app.version >= (4, 5) else set()
+STILL: set[str] = set()  # A setting of the whole shot cannot be keyed.
 
 
 class Preferences(bpy.types.AddonPreferences):
@@ -30,8 +30,15 @@ class Preferences(bpy.types.AddonPreferences):
         name="Server", description="Where `shotwright serve` listens", default=f"127.0.0.1:{DEFAULT_PORT}"
     )
 
+    smplx_folder: StringProperty(
+        name="SMPL-X Folder",
+        description="Where your SMPLX_NEUTRAL.npz and its kin are. If empty, new characters get the open body",
+        subtype="DIR_PATH",
+    )
+
     def draw(self, context: bpy.types.Context) -> None:
         self.layout.prop(self, "address")
+        self.layout.prop(self, "smplx_folder")
 
 
 def preferences() -> Preferences:
@@ -43,7 +50,7 @@ def _level(field: str, **options: Any) -> Any:
     return FloatProperty(
         get=lambda self: getattr(set_object.level_of(self.id_data), field),
         set=lambda self, value: set_object.relevel(self.id_data, **{field: value}),
-        options=_STILL,
+        options=STILL,
         **options,
     )
 
@@ -55,6 +62,7 @@ class SetData(bpy.types.PropertyGroup):
     focal_mm: FloatProperty(description="The full-frame equivalent of the intrinsics")
     focal_source: StringProperty()
     level_source: StringProperty()
+    people: StringProperty(description="Outlines and keypoints, once they have been looked for")
     camera: PointerProperty(type=bpy.types.Object)
     pivot: PointerProperty(type=bpy.types.Object)
 
@@ -74,6 +82,13 @@ class SetData(bpy.types.PropertyGroup):
     height: _level("height", name="Height", description="Of the photo's camera above z = 0", subtype="DISTANCE")
 
 
+def _keep_default_guidance(settings: "SceneSettings", context: bpy.types.Context) -> None:
+    from shotwright_protocol.tasks import default_guidance
+
+    if settings.guidance == default_guidance(not settings.camera_control):
+        settings.guidance = default_guidance(settings.camera_control)
+
+
 class SceneSettings(bpy.types.PropertyGroup):
     set: PointerProperty(
         name="Set",
@@ -90,42 +105,48 @@ class SceneSettings(bpy.types.PropertyGroup):
             ("depth-pro", "Depth Pro", "Sharp depth and a focal length; licensed for research only"),
             ("zoedepth", "ZoeDepth", "Softer depth, and quick enough on a CPU"),
         ),
-        options=_STILL,
+        options=STILL,
     )
     depth_file: StringProperty(
         name="Depth File",
         description="Your own depth for the next photo: a 16-bit PNG in millimetres, or an .npy in metres",
         subtype="FILE_PATH",
-        options=_RELATIVE,
+        options=RELATIVE,
     )
     intrinsics_file: StringProperty(
         name="Intrinsics",
         description="Your own 3x3 camera matrix for the next photo, as text",
         subtype="FILE_PATH",
-        options=_RELATIVE,
+        options=RELATIVE,
     )
     use_geocalib: BoolProperty(
         name="GeoCalib",
         description="Find gravity from perspective and not from the floor. GeoCalib must be installed on the server",
-        options=_STILL,
+        options=STILL,
+    )
+
+    mask_out_people: BoolProperty(
+        name="Mask Out Played People",
+        description="Leave them out of the point render. Uni3C found that the camera is followed better with them in",
+        options=STILL,
     )
 
     resolution: EnumProperty(
         name="Resolution",
         description="The video's size. Its shape follows the scene's output",
         items=(("480p", "480p", "About 0.37 megapixels"), ("720p", "720p", "About 0.92 megapixels")),
-        options=_STILL,
+        options=STILL,
     )
     view: EnumProperty(
         name="Camera View",
         description="What the camera view shows",
         items=(
             ("SET", "Set", "The set's points"),
-            ("PREVIEW", "Preview", "What the model will see at this frame. It has to invent the grey holes"),
+            ("PREVIEW", "Preview", "What the model will see at this frame. It has to invent the holes"),
             ("TAKE", "Take", "The latest take"),
         ),
         update=lambda self, context: takes.show_over_camera(self.id_data),
-        options=_STILL,
+        options=STILL,
     )
 
     engine: EnumProperty(
@@ -134,17 +155,24 @@ class SceneSettings(bpy.types.PropertyGroup):
             ("previs", "Previs", "A quick look: the set through the camera, holes filled. It is not generated video"),
             ("uni3c", "Uni3C", "Video diffusion that follows the camera. The server needs a GPU"),
         ),
-        options=_STILL,
+        options=STILL,
     )
     prompt: StringProperty(name="Prompt", description="What the shot shows. If empty, a steady camera move")
     negative_prompt: StringProperty(name="Avoid", description="What the shot should not show")
-    seed: IntProperty(name="Seed", description="Another seed gives another take", default=1024, min=0, options=_STILL)
-    steps: IntProperty(name="Steps", description="Fewer are quicker", default=40, min=1, max=200, options=_STILL)
+    seed: IntProperty(name="Seed", description="Another seed gives another take", default=1024, min=0, options=STILL)
+    steps: IntProperty(name="Steps", description="Fewer are quicker", default=40, min=1, max=200, options=STILL)
     guidance: FloatProperty(
-        name="Guidance", description="How closely to follow the prompt", default=5, min=1, max=20, options=_STILL
+        name="Guidance", description="How closely to follow the prompt", default=5, min=1, max=20, options=STILL
+    )
+    camera_control: BoolProperty(
+        name="Camera Control",
+        description="Off, the characters alone steer the shot, as in RealisDance",
+        default=True,
+        update=_keep_default_guidance,
+        options=STILL,
     )
     control_strength: FloatProperty(
-        name="Control", description="How firmly the camera is imposed", default=1, min=0, max=2, options=_STILL
+        name="Control", description="How firmly the camera is imposed", default=1, min=0, max=2, options=STILL
     )
     control_start: FloatProperty(
         name="From",
@@ -152,7 +180,7 @@ class SceneSettings(bpy.types.PropertyGroup):
         subtype="FACTOR",
         min=0,
         max=1,
-        options=_STILL,
+        options=STILL,
     )
     control_end: FloatProperty(
         name="Until",
@@ -161,13 +189,13 @@ class SceneSettings(bpy.types.PropertyGroup):
         default=1,
         min=0,
         max=1,
-        options=_STILL,
+        options=STILL,
     )
     takes_folder: StringProperty(
         name="Folder",
         description="Where takes are saved. If empty, beside the .blend; until that is saved, in ~/Shotwright",
         subtype="DIR_PATH",
-        options=_RELATIVE,
+        options=RELATIVE,
     )
     take: PointerProperty(name="Take", type=bpy.types.MovieClip)
     progress: IntProperty(
@@ -178,7 +206,7 @@ class SceneSettings(bpy.types.PropertyGroup):
         max=100,
         get=lambda self: current.progress["shot"].percent if "shot" in current.progress else 0,
         set=lambda self, value: None,
-        options=_STILL,
+        options=STILL,
     )
 
 

@@ -1,46 +1,52 @@
-"""Reads the animated camera at the model's frame times."""
+"""Reads the scene at other times than the artist's."""
 
 import math
 import time
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterator
+from contextlib import contextmanager
+from typing import TypeVar
 
 import bpy
 import numpy as np
 
-from shotwright_protocol.arrays import Array
 from shotwright_protocol.progress import Progress
-from shotwright_stage.conform import AREAS, sample_times
 
-from .framing import current_camera, frame_rate, shot_size
-from .set_object import require_set
-from .worker.messages import View
+from .lookup import find_scene
 
 _SLICE_SECONDS = 0.03
 
-Camera = tuple[np.ndarray, np.ndarray]
+Value = TypeVar("Value")
 
 
-def sample_cameras(find_scene: Callable[[], bpy.types.Scene]) -> Generator[Progress, None, list[Camera]]:
+def sample(
+    scene_id: int, times: np.ndarray, stage: str, read: Callable[[bpy.types.Scene], Value]
+) -> Generator[Progress, None, list[Value]]:
     """A heavy scene is read in slices, with the artist's frame put back after each."""
-    scene = find_scene()
-    times = sample_times(scene.frame_start, scene.frame_end, frame_rate(scene))
-    cameras: list[Camera] = []
+    values: list[Value] = []
     while True:
-        scene, started = find_scene(), time.monotonic()
-        frame, subframe, set_ = scene.frame_current, scene.frame_subframe, require_set(scene)
-        try:
-            for moment in times[len(cameras) :]:
+        scene, started = find_scene(scene_id), time.monotonic()
+        with _keeping_frame(scene):
+            for moment in times[len(values) :]:
                 scene.frame_set(math.floor(moment), subframe=moment % 1)
-                cameras.append(current_camera(scene, set_))
+                values.append(read(scene))
                 if time.monotonic() - started > _SLICE_SECONDS:
                     break
-        finally:
-            scene.frame_set(frame, subframe=subframe)
-        if len(cameras) == len(times):
-            return cameras
-        yield Progress("Reading the camera", len(cameras), len(times))
+        if len(values) == len(times):
+            return values
+        yield Progress(stage, len(values), len(times))
 
 
-def view_of(scene: bpy.types.Scene, cameras: list[Camera]) -> View:
-    K, w2c = (Array.pack(np.array(part)) for part in zip(*cameras, strict=True))
-    return View(K, w2c, shot_size(scene), AREAS[scene.shotwright.resolution])
+@contextmanager
+def at_frame(scene: bpy.types.Scene, frame: int) -> Iterator[None]:
+    with _keeping_frame(scene):
+        scene.frame_set(frame)
+        yield
+
+
+@contextmanager
+def _keeping_frame(scene: bpy.types.Scene) -> Iterator[None]:
+    frame, subframe = scene.frame_current, scene.frame_subframe
+    try:
+        yield
+    finally:
+        scene.frame_set(frame, subframe=subframe)

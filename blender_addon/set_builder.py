@@ -11,6 +11,7 @@ from shotwright_stage.conform import MODEL_FPS, TRAINED_FRAMES, Size
 from shotwright_stage.level import Level
 
 from .framing import frame_rate
+from .people.character import characters
 from .set_object import active_set, relevel, write_points
 from .worker.messages import BuiltSet
 
@@ -85,10 +86,14 @@ def _match_photo(scene: bpy.types.Scene, camera: bpy.types.Camera, built: BuiltS
 
 
 def _clear_the_view(scene: bpy.types.Scene) -> None:
-    """Hide the last set, and the startup cube, which stands just where the camera will."""
+    """Hide the last set with its characters, and the startup cube, which stands just where the camera will."""
     cube = scene.objects.get("Cube")
     untouched = cube and cube.type == "MESH" and len(cube.data.vertices) == 8 and cube.matrix_world.is_identity
-    for in_the_way in (active_set(scene), cube if untouched and not bpy.data.is_saved else None):
+    last_set = active_set(scene)
+    its_people = [
+        part for each in characters(scene) if each.parent == last_set and last_set for part in (each, *each.children)
+    ]
+    for in_the_way in (last_set, *its_people, cube if untouched and not bpy.data.is_saved else None):
         for view_layer in scene.view_layers:
             if in_the_way and in_the_way.name in view_layer.objects:
                 in_the_way.hide_set(True, view_layer=view_layer)

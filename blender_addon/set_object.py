@@ -40,17 +40,23 @@ def require_set(scene: bpy.types.Scene) -> bpy.types.Object:
 def fingerprint(set_: bpy.types.Object) -> tuple:
     """Changes when the points do, and is cheap enough to take on every redraw."""
     vertices = set_.data.vertices
-    return set_.data.session_uid, len(vertices), vertices[0].co[:], set_.shotwright.intrinsics[:]
+    return (
+        set_.data.session_uid,
+        len(vertices),
+        vertices[0].co[:],
+        set_.shotwright.intrinsics[:],
+        len(set_.shotwright.people),
+    )
 
 
 def write_points(set_: bpy.types.Object, built: "BuiltSet") -> None:
     mesh, stored = set_.data, built.stored
     mesh.clear_geometry()
     mesh.vertices.add(built.positions.shape[0])
-    mesh.attributes["position"].data.foreach_set("vector", built.positions.unpack().ravel())
-    mesh.attributes.new(COLOUR, "FLOAT_COLOR", "POINT").data.foreach_set("color", built.colours.unpack().ravel())
-    mesh.attributes.new(PIXEL, "INT", "POINT").data.foreach_set("value", stored.pixels.unpack().astype(np.int32))
-    mesh.attributes.new(DEPTH, "FLOAT", "POINT").data.foreach_set("value", stored.depths.unpack())
+    mesh.attributes["position"].data.foreach_set("vector", built.positions.ravel())
+    mesh.attributes.new(COLOUR, "FLOAT_COLOR", "POINT").data.foreach_set("color", built.colours.ravel())
+    mesh.attributes.new(PIXEL, "INT", "POINT").data.foreach_set("value", stored.pixels.astype(np.int32))
+    mesh.attributes.new(DEPTH, "FLOAT", "POINT").data.foreach_set("value", stored.depths)
     mesh.color_attributes.active_color_name = mesh.color_attributes.default_color_name = COLOUR
     mesh.update()
     data = set_.shotwright
@@ -65,8 +71,6 @@ def read_attribute(mesh: bpy.types.Mesh, name: str, field: str, width: int, dtyp
 
 
 def read_set(set_: bpy.types.Object) -> "StoredSet":
-    from shotwright_protocol.arrays import Array
-
     from .worker.messages import StoredSet
 
     mesh, data = set_.data, set_.shotwright
@@ -80,7 +84,7 @@ def read_set(set_: bpy.types.Object) -> "StoredSet":
     centres = np.column_stack(np.divmod(pixels[::97], data.photo.size[0])[::-1]) + 0.5
     if not (np.abs(projected[:, :2] - centres * projected[:, 2:]) < projected[:, 2:]).all():
         raise InputError("The set's points were moved, or its transform was applied. Undo that; move the object only.")
-    return StoredSet(data.photo.packed_file.data, list(data.intrinsics), Array.pack(pixels), Array.pack(depths))
+    return StoredSet(data.photo.packed_file.data, list(data.intrinsics), pixels, depths, data.people)
 
 
 def level_of(set_: bpy.types.Object) -> Level:

@@ -1,4 +1,5 @@
 import os
+import pickle
 import re
 import subprocess
 import sys
@@ -12,7 +13,7 @@ import pytest
 from hypothesis import settings
 from PIL import Image
 
-from tests import room
+from tests import performer, room
 
 ROOT = Path(__file__).parents[1]
 COMMAND = [sys.executable, "-m", "shotwright_backend"]
@@ -48,6 +49,17 @@ def room_files(tmp_path_factory):
     Image.fromarray(photo).save(folder / "room.png")
     np.save(folder / "depth.npy", depth)
     np.savetxt(folder / "K.txt", room.K)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def smplx_folder(tmp_path_factory):
+    """A made-up model for each gender. The pickle has the 20 shapes of SMPL-X 1.0."""
+    folder = tmp_path_factory.mktemp("models") / "smplx"
+    folder.mkdir()
+    np.savez(folder / "SMPLX_NEUTRAL.npz", **performer.smplx_model(0))
+    np.savez(folder / "SMPLX_MALE.npz", **performer.smplx_model(1))
+    (folder / "SMPLX_FEMALE.pkl").write_bytes(pickle.dumps(performer.smplx_model(2, shapes=20), protocol=2))
     return folder
 
 
@@ -100,7 +112,8 @@ def _serving(state, *options):
 
 @pytest.fixture(scope="session")
 def server(tmp_path_factory, tiny_models):
-    with _serving(tmp_path_factory.mktemp("server"), "--engine", "previs", *tiny_models) as running:
+    for_people = "--human-backbone", tiny_models[1].with_name("RealisDance-DiT-tiny")
+    with _serving(tmp_path_factory.mktemp("server"), "--engine", "previs", *tiny_models, *for_people) as running:
         yield running
 
 

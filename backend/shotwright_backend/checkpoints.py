@@ -18,6 +18,10 @@ for _library in (diffusers, transformers):
     _library.utils.logging.disable_progress_bar()
 
 
+class Unavailable(InputError):
+    """A model is neither on this machine nor to be had from the hub."""
+
+
 def locate(name: str, patterns: list[str]) -> Path:
     """The folder itself, or the hub's copy of those files, downloaded on first use."""
     folder = Path(name).expanduser()
@@ -28,7 +32,7 @@ def locate(name: str, patterns: list[str]) -> Path:
     try:
         return Path(snapshot_download(name, allow_patterns=patterns))
     except Exception as error:
-        raise InputError(
+        raise Unavailable(
             f"{name} is not a folder and could not be downloaded ({type(error).__name__}). "
             "Check the name and the connection, or give a folder that holds the model."
         ) from error
@@ -47,11 +51,13 @@ def loading(path: Path) -> Iterator[None]:
         raise InputError(f"{path} cannot be loaded: {cause} Download the model again.") from error
 
 
-def load_strictly(model_class: Any, folder: Path, dtype: torch.dtype, tolerated: tuple[str, ...] = ()) -> Any:
+def load_strictly(
+    model_class: Any, folder: Path, dtype: torch.dtype, tolerated: tuple[str, ...] = (), **options: Any
+) -> Any:
     """The libraries fill a missing tensor with noise and drop a strange one. Here both are errors."""
     with loading(folder):
         model, found = model_class.from_pretrained(
-            folder, dtype=dtype, use_safetensors=True, output_loading_info=True, ignore_mismatched_sizes=True
+            folder, dtype=dtype, use_safetensors=True, output_loading_info=True, ignore_mismatched_sizes=True, **options
         )
     misshapen = [entry[0] for entry in found["mismatched_keys"]]
     # A tensor that a shard's index lists but the shard lacks is left on the meta device.

@@ -24,6 +24,6 @@ def rasterise(cloud: "Cloud", K: np.ndarray, w2c: np.ndarray, size: "tuple[int, 
     settings = PointsRasterizationSettings((height, width), radius=0.008, points_per_pixel=8)
     renderer = PointsRenderer(PointsRasterizer(camera.to(device), settings), AlphaCompositor())
     # The fourth feature composites to the coverage.
-    features = np.column_stack([cloud.colours / 127.5 - 1, np.ones(len(cloud.colours))])
+    features = np.column_stack([cloud.colours - np.float32(cloud.hole_level), np.ones(len(cloud.colours))])
     picture = renderer(Pointclouds(batch(cloud.points), features=batch(features)))[0].cpu().numpy()
-    return ((picture[..., :3] + 1) * 127.5).astype(np.uint8), (picture[..., 3] == 0) * np.uint8(255)
+    return (picture[..., :3] + cloud.hole_level).astype(np.uint8), (picture[..., 3] == 0) * np.uint8(255)

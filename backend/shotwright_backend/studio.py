@@ -17,7 +17,7 @@ from shotwright_stage.conditions import Conditions
 from shotwright_stage.conform import nearest_frames
 from shotwright_stage.survey import Estimate
 
-from .engines import Engine, check_job, default_engine
+from .engines import Engine, Models, check_job, default_engine
 from .hardware import device
 from .outputs import write_output
 
@@ -30,7 +30,7 @@ class LocalStudio:
 
     def __init__(self, watch: Watcher) -> None:
         self._watch = watch
-        self._diffusion: dict[tuple[str | None, ...], Engine] = {}
+        self._diffusion: dict[Models, Engine] = {}
 
     def default_engine(self) -> EngineName:
         return default_engine(backbone=None)
@@ -46,19 +46,23 @@ class LocalStudio:
         report("Loading models")
         return self._perception.estimate(photo, focal_px, model, geocalib, report)
 
-    def load(self, engine: EngineName, settings: Settings) -> Engine:
+    def find_people(self, photo: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
+        report = Reporter(self._watch)
+        report("Loading models")
+        return self._perception.find_people(photo, report)
+
+    def load(self, engine: EngineName, models: Models) -> Engine:
         if engine == "previs":
             from .engines.previs import PrevisEngine
 
             return PrevisEngine()
-        models = settings.backbone, settings.controller, settings.dtype
         if models not in self._diffusion:
             Reporter(self._watch)("Loading models")
             from .engines.uni3c.engine import Uni3CEngine
 
             self._diffusion.clear()  # No card holds two.
             gc.collect()
-            self._diffusion[models] = Uni3CEngine(*models, device())
+            self._diffusion[models] = Uni3CEngine(models, device())
         return self._diffusion[models]
 
     def shoot(
@@ -66,13 +70,14 @@ class LocalStudio:
     ) -> None:
         check_job(engine, conditions, settings)
         shown = nearest_frames(delivery.frames, delivery.fps, len(conditions.cameras))
-        frames = self.load(engine, settings).generate(conditions, settings, Reporter(self._watch))
+        loaded = self.load(engine, Models.of(settings, people=bool(conditions.figures)))
+        frames = loaded.generate(conditions, settings, Reporter(self._watch))
         write_output(_retimed(frames, shown), len(shown), delivery.fps, engine, path)
 
 
 class RemoteStudio:
     def __init__(self, client: Client) -> None:
-        self._client, self.estimate = client, client.estimate
+        self._client, self.estimate, self.find_people = client, client.estimate, client.find_people
 
     def default_engine(self) -> EngineName:
         return self._client.hello().default_engine
@@ -80,7 +85,7 @@ class RemoteStudio:
     def shoot(
         self, engine: EngineName, conditions: Conditions, settings: Settings, delivery: Delivery, path: Path
     ) -> None:
-        request = engine, conditions.arrays(), conditions.frames(), settings
+        request = engine, conditions.arrays(), conditions.videos, bool(conditions.figures), settings
         if path.suffix.lower() == ".mp4":
             with appearing_whole(path) as draft, draft.open("wb") as file:
                 self._client.shoot(*request, delivery, file)

@@ -8,18 +8,18 @@ import av
 import numpy as np
 
 from shotwright_stage.cameras import Cameras
-from shotwright_stage.conditions import Conditions, Frame
+from shotwright_stage.conditions import Conditions, Figures, Frame
 from shotwright_stage.conform import AREAS, Size, video_size
 from shotwright_stage.errors import InputError, reading
 from shotwright_stage.limits import MAX_VIDEO_PIXELS, check_size
 from shotwright_stage.photo_file import read_photo
 from shotwright_stage.photo_set import resize_photo
 
+_AREA_WITH_PEOPLE = 768 * 768
+
 
 def read_uni3c_folder(folder: Path, photo_path: Path | None = None) -> Conditions:
     """The scripts do not save the photo. It is `photo_path`, or reference.* there, or else the render's first frame."""
-    if (folder / "smpl_render.mp4").exists():
-        raise InputError(f"{folder} holds a body render, and this version generates camera moves only.")
     with reading(folder / "cam_info.json", "Uni3C's cameras (intrinsic, extrinsic, width and height)"):
         info = json.loads((folder / "cam_info.json").read_bytes())
         cameras = Cameras.checked(np.array(info["intrinsic"], float), np.array(info["extrinsic"], float))
@@ -31,10 +31,16 @@ def read_uni3c_folder(folder: Path, photo_path: Path | None = None) -> Condition
         for render, mask in zip(renders, masks, strict=True):
             yield Frame(render, (mask[..., 0] > 127) * np.uint8(255))
 
+    def figures() -> Iterator[Figures]:
+        return map(Figures, *(_decode(folder / f"{name}_render.mp4", len(cameras)) for name in ("smpl", "hand")))
+
+    people = (folder / "smpl_render.mp4").exists()
     photo_path = photo_path or min(folder.glob("reference.*"), default=None)
     photo = read_photo(photo_path).pixels if photo_path else next(frames()).render
-    size = video_size(*Size.of(photo), AREAS["480p"])
-    return Conditions(resize_photo(photo, size), cameras.resized(rendered, size), frames)
+    size = video_size(*Size.of(photo), _AREA_WITH_PEOPLE if people else AREAS["480p"])
+    return Conditions(
+        resize_photo(photo, size), cameras.resized(rendered, size), frames, figures=figures if people else None
+    )
 
 
 def _decode(path: Path, expected: int) -> Iterator[np.ndarray]:

@@ -1,11 +1,18 @@
 """What Blender and the worker say to each other."""
 
+import numpy as np
 from msgspec import Struct
 
-from shotwright_protocol.arrays import Array
 from shotwright_protocol.messages import Welcome
 from shotwright_protocol.progress import Progress
 from shotwright_protocol.tasks import Delivery, DepthModel, EngineName, Settings
+from shotwright_stage.level import Level
+from shotwright_stage.motions.clip import Reading
+from shotwright_stage.motions.motion import Motion
+from shotwright_stage.motions.recording import Rig, SolvedCamera
+from shotwright_stage.people.body import Body
+from shotwright_stage.people.body_file import Shape
+from shotwright_stage.people.colours import Paint
 
 
 class StoredSet(Struct):
@@ -13,15 +20,16 @@ class StoredSet(Struct):
 
     png: bytes
     intrinsics: list[float]
-    pixels: Array  # float32 holds these indices exactly
-    depths: Array
+    pixels: np.ndarray
+    depths: np.ndarray
+    people: str = ""  # a PeopleResult as JSON, once they have been looked for
 
 
 class BuiltSet(Struct, tag=True):
     stored: StoredSet
     size: tuple[int, int]
-    positions: Array  # in the frame of a Blender camera at the photo's place
-    colours: Array  # linear RGBA
+    positions: np.ndarray  # in the frame of a Blender camera at the photo's place
+    colours: np.ndarray  # linear RGBA
     focal_mm: float
     focal_source: str
     tilt_roll_height: tuple[float, float, float]
@@ -32,10 +40,28 @@ class BuiltSet(Struct, tag=True):
 class View(Struct):
     """Cameras in the set's frame, at the video's size."""
 
-    K: Array
-    w2c: Array
+    K: np.ndarray
+    w2c: np.ndarray
     size: tuple[int, int]
     area: int
+
+
+class Performer(Struct):
+    """One mesh of a character."""
+
+    faces: np.ndarray
+    colours: np.ndarray
+    hands: np.ndarray
+    vertices: list[np.ndarray]  # for each frame, in the set's frame
+    hamer_file: str
+    hamer_frames: np.ndarray
+    mano: np.ndarray | None
+
+
+class Performers(Struct):
+    meshes: list[Performer]
+    played: list[int]  # the people in the photo whom they play
+    mask_out: bool
 
 
 class Connect(Struct, tag=True):
@@ -60,12 +86,58 @@ class Generate(Struct, tag=True):
     address: str
     stored: StoredSet
     view: View
+    performers: Performers
     pivot: float | None
     engine: EngineName
     settings: Settings
     delivery: Delivery
     folder: str
     name: str
+
+
+class ReadClip(Struct, tag=True):
+    path: str
+    rig: Rig | None  # in place of a file
+    clip: int
+    reading: Reading
+    smplx_folder: str
+    shape: Shape | None  # None: for a new character, shaped as the file says
+    fps: float  # the scene's
+
+
+class FindPeople(Struct, tag=True):
+    address: str
+    png: bytes
+
+
+class Align(Struct, tag=True):
+    stored: StoredSet
+    level: Level
+    joints: np.ndarray
+    height: float
+    person: int
+
+
+class ClipRead(Struct, tag=True):
+    motion: Motion  # at the scene's rate, as is the camera
+    camera: SolvedCamera | None
+    reading: Reading
+    summary: str
+    dialect: str
+    clips: int
+    shape: Shape
+    paint: Paint
+    body: Body | None
+    correctives: np.ndarray | None
+
+
+class PeopleFound(Struct, tag=True):
+    people: str
+
+
+class Placed(Struct, tag=True):
+    matrix: np.ndarray
+    how: str
 
 
 class Connected(Struct, tag=True):
@@ -81,9 +153,13 @@ class Failed(Struct, tag=True):
     message: str
 
 
+Task = Connect | LoadPhoto | ChangeLens | Generate | ReadClip | FindPeople | Align
+Outcome = Connected | BuiltSet | TakeSaved | ClipRead | PeopleFound | Placed | Failed
+
+
 class Start(Struct, tag=True):
     job: int
-    task: Connect | LoadPhoto | ChangeLens | Generate
+    task: Task
 
 
 class Abandon(Struct, tag=True):
@@ -93,17 +169,18 @@ class Abandon(Struct, tag=True):
 class Update(Struct, tag=True):
     job: int
     progress: Progress | None = None
-    outcome: Connected | BuiltSet | TakeSaved | Failed | None = None
+    outcome: Outcome | None = None
 
 
 class DrawPreview(Struct, tag=True):
     stored: StoredSet | None  # None: the same set as last time
     view: View
+    performers: Performers
     is_first_frame: bool
 
 
 class Preview(Struct, tag=True):
-    render: Array | None = None
+    render: np.ndarray | None = None
     hole_share: float = 0
     error: str = ""
 

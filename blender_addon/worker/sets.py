@@ -2,12 +2,14 @@
 
 from dataclasses import astuple
 
+import msgspec
 import numpy as np
 
-from shotwright_protocol.arrays import Array
+from shotwright_protocol.tasks import PeopleResult
 from shotwright_stage.blender_camera import to_blender_points
 from shotwright_stage.cameras import Cameras, unproject
 from shotwright_stage.conform import video_size
+from shotwright_stage.people.crowd import Crowd
 from shotwright_stage.photo_file import decode_png, encode_png
 from shotwright_stage.photo_set import PhotoSet
 from shotwright_stage.pivot import pivot_distance
@@ -15,7 +17,7 @@ from shotwright_stage.previs.surfaces import sharp_disparity
 from shotwright_stage.shot import Scenery
 from shotwright_stage.survey import Survey, equivalent_focal_mm, level_set
 
-from .messages import BuiltSet, StoredSet, View
+from .messages import BuiltSet, Performers, StoredSet, View
 
 _LEVELS = np.arange(256, dtype=np.float32) / 255
 _LINEAR = np.where(_LEVELS <= 0.04045, _LEVELS / 12.92, ((_LEVELS + 0.055) / 1.055) ** 2.4)
@@ -30,10 +32,10 @@ def build(survey: Survey, pixels: np.ndarray) -> BuiltSet:
     colours[:, :3] = _LINEAR[photo_set.photo.reshape(-1, 3)[pixels]]
     depths = photo_set.depth.ravel()[pixels]
     return BuiltSet(
-        StoredSet(encode_png(photo_set.photo), photo_set.K.ravel().tolist(), Array.pack(pixels), Array.pack(depths)),
+        StoredSet(encode_png(photo_set.photo), photo_set.K.ravel().tolist(), pixels, depths),
         photo_set.size,
-        Array.pack(positions),
-        Array.pack(colours),
+        positions,
+        colours,
         equivalent_focal_mm(photo_set.K, photo_set.size),
         survey.focal_source,
         astuple(level),
@@ -45,13 +47,22 @@ def build(survey: Survey, pixels: np.ndarray) -> BuiltSet:
 def restore(stored: StoredSet) -> PhotoSet:
     photo = decode_png(stored.png)
     depth = np.zeros(photo.shape[:2], np.float32)
-    depth.flat[stored.pixels.unpack().astype(int)] = stored.depths.unpack()
+    depth.flat[stored.pixels] = stored.depths
     return PhotoSet(photo, depth, np.reshape(stored.intrinsics, (3, 3)))
 
 
-def scenery_of(photo_set: PhotoSet, area: int) -> Scenery:
-    return Scenery(photo_set.resized(video_size(*photo_set.size, area)))
+def crowd_of(stored: StoredSet) -> Crowd | None:
+    return Crowd(*msgspec.json.decode(stored.people, type=PeopleResult).unpack()) if stored.people else None
+
+
+def scenery_of(stored: StoredSet, area: int, performers: Performers) -> Scenery:
+    photo_set, crowd = restore(stored), crowd_of(stored)
+    photo_set = photo_set.resized(video_size(*photo_set.size, area))
+    played = None if crowd is None else crowd.mask(performers.played, photo_set.size)
+    return Scenery(
+        photo_set, with_people=bool(performers.meshes), person_mask=played, masks_out_people=performers.mask_out
+    )
 
 
 def cameras_of(view: View) -> Cameras:
-    return Cameras.checked(view.K.unpack(), view.w2c.unpack())
+    return Cameras.checked(view.K, view.w2c)

@@ -16,11 +16,24 @@ from shotwright_stage.pivot import pivot_distance
 from shotwright_stage.shot import Shot
 from shotwright_stage.survey import Survey, lens_intrinsics, survey_photo
 
-from . import sets
-from .messages import BuiltSet, ChangeLens, Connect, Connected, Generate, LoadPhoto, TakeSaved
+from . import people, sets
+from .messages import (
+    Align,
+    BuiltSet,
+    ChangeLens,
+    Connect,
+    Connected,
+    FindPeople,
+    Generate,
+    LoadPhoto,
+    Outcome,
+    ReadClip,
+    TakeSaved,
+    Task,
+)
 
 
-def perform(task: Connect | LoadPhoto | ChangeLens | Generate, watch: Watcher) -> Connected | BuiltSet | TakeSaved:
+def perform(task: Task, watch: Watcher) -> Outcome:
     match task:
         case Connect():
             with Client(task.address, watch) as client:
@@ -31,6 +44,12 @@ def perform(task: Connect | LoadPhoto | ChangeLens | Generate, watch: Watcher) -
             return _change_lens(task, watch)
         case Generate():
             return _generate(task, watch)
+        case ReadClip():
+            return people.read_clip(task, watch)
+        case FindPeople():
+            return people.find_people(task, watch)
+        case Align():
+            return people.place(task, watch)
     assert_never(task)
 
 
@@ -48,20 +67,22 @@ def _change_lens(task: ChangeLens, watch: Watcher) -> BuiltSet:
     photo_set = sets.restore(task.stored)
     K = photo_set.K.copy()
     K[:2, :2] *= lens_intrinsics(task.focal_mm, photo_set.size)[0, 0] / K[0, 0]
-    return sets.build(Survey(replace(photo_set, K=K), "as given", up=None), task.stored.pixels.unpack().astype(int))
+    return sets.build(Survey(replace(photo_set, K=K), "as given", up=None), task.stored.pixels)
 
 
 def _generate(task: Generate, watch: Watcher) -> TakeSaved:
     watch(Progress("Preparing the shot"))
-    photo_set, folder = sets.restore(task.stored), Path(task.folder)
-    scenery, pivot = sets.scenery_of(photo_set, task.view.area), task.pivot or pivot_distance(photo_set.depth)
-    conditions = Shot(scenery, sets.cameras_of(task.view), Size(*task.view.size), pivot).conditions()
+    scenery, folder = sets.scenery_of(task.stored, task.view.area, task.performers), Path(task.folder)
+    pivot, cast = task.pivot or pivot_distance(scenery.photo_set.depth), people.cast_of(task.performers)
+    conditions = Shot(scenery, sets.cameras_of(task.view), Size(*task.view.size), pivot, cast).conditions()
     folder.mkdir(parents=True, exist_ok=True)
     # The draft is opened first, so that a folder that cannot be written fails before any GPU time is spent.
     with tempfile.TemporaryDirectory(prefix=".shotwright-", dir=folder) as scratch:
         draft = Path(scratch, "take.mp4")
         with draft.open("wb") as file, Client(task.address, watch) as client:
-            client.shoot(task.engine, conditions.arrays(), conditions.frames(), task.settings, task.delivery, file)
+            client.shoot(
+                task.engine, conditions.arrays(), conditions.videos, bool(cast), task.settings, task.delivery, file
+            )
         path = draft.replace(_claim_name(folder, task.name, task.engine))
     return TakeSaved(str(path), opens_on_photo=conditions.image is scenery.photo_set.photo)
 

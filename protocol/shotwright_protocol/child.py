@@ -8,20 +8,31 @@ from collections.abc import Mapping
 from typing import Any
 
 import msgspec
+import numpy as np
 import zmq
+
+
+def encode(message: Any) -> bytes:
+    """Arrays go as they are: on one machine, copying is quicker than compressing."""
+    return msgspec.msgpack.encode(message, enc_hook=lambda array: (array.dtype.str, array.shape, array.tobytes()))
+
+
+def _decode_array(kind: type, parts: tuple[str, list[int], bytes]) -> np.ndarray:
+    dtype, shape, data = parts
+    return np.frombuffer(data, dtype).reshape(shape).copy()
 
 
 class Link:
     """Typed messages, in order. Sending never blocks."""
 
     def __init__(self, incoming: Any) -> None:
-        self._decoder = msgspec.msgpack.Decoder(incoming)
+        self._decoder = msgspec.msgpack.Decoder(incoming, dec_hook=_decode_array)
         self.context = zmq.Context()
         self.socket = self.context.socket(zmq.DEALER)
         self.socket.sndhwm = self.socket.rcvhwm = self.socket.linger = 0
 
     def send(self, message: msgspec.Struct) -> None:
-        self.socket.send(msgspec.msgpack.encode(message))
+        self.socket.send(encode(message), copy=False)
 
     def receive(self, wait: float | None = 0) -> Any:
         """The next message, or None if none comes within `wait` seconds."""

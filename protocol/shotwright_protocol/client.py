@@ -4,8 +4,8 @@ import hashlib
 import io
 import time
 import uuid
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import IO, Self
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import IO, Self, TypeVar
 
 import msgspec
 import numpy as np
@@ -15,11 +15,27 @@ from .arrays import Array
 from .connection import Connection
 from .errors import ProtocolError
 from .limits import CHUNK_BYTES
-from .messages import Cancel, Chunk, Fetch, Frames, Hello, PackedFrame, Poll, Status, Submit, Welcome
+from .messages import Cancel, Chunk, Fetch, Frames, Hello, Poll, Status, Submit, Welcome
 from .progress import Progress, Reporter, Watcher
-from .tasks import Delivery, DepthModel, EngineName, PhotoResult, PhotoTask, Settings, ShotTask, Task
+from .tasks import (
+    Delivery,
+    DepthModel,
+    EngineName,
+    PeopleResult,
+    PeopleTask,
+    PhotoResult,
+    PhotoTask,
+    Settings,
+    ShotTask,
+    Task,
+)
 
 _POLL_SECONDS = 0.05
+_CHUNK_FRAMES = 32  # Frames that are nearly all black would otherwise go without progress for long.
+
+# Given the names that the server wants, each frame's pictures.
+Videos = Callable[[Sequence[str]], Iterable[Mapping[str, np.ndarray]]]
+Answer = TypeVar("Answer")
 
 
 class Client:
@@ -43,33 +59,41 @@ class Client:
         self, photo: np.ndarray, focal_px: float | None, depth_model: DepthModel | None, geocalib: bool
     ) -> tuple[np.ndarray | None, float | None, np.ndarray | None]:
         """A photo's depth, focal length in pixels and up direction, each if it was asked for and could be found."""
-        buffer = io.BytesIO()
-        self._run(PhotoTask(Array.pack(photo), focal_px, depth_model, geocalib), (), buffer)
-        result = msgspec.msgpack.decode(buffer.getvalue(), type=PhotoResult)
+        result = self._ask_about(PhotoTask(Array.pack(photo), focal_px, depth_model, geocalib), PhotoResult)
         depth = result.depth.unpack() if result.depth else None
         return depth, result.focal_px, np.array(result.up) if result.up else None
+
+    def find_people(self, photo: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
+        """Each pixel's person, and their keypoints if the server has a model for those."""
+        return self._ask_about(PeopleTask(Array.pack(photo)), PeopleResult).unpack()
 
     def shoot(
         self,
         engine: EngineName,
         arrays: Mapping[str, np.ndarray],
-        frames: Iterable[Sequence[np.ndarray]],
+        videos: Videos,
+        people: bool,
         settings: Settings,
         delivery: Delivery,
         result: IO[bytes],
     ) -> None:
-        """`frames` gives (render, hole mask) pairs, and is read only as fast as the server takes them."""
+        """Frames are read only as fast as the server takes them."""
         packed = {name: Array.pack(array) for name, array in arrays.items()}
-        self._run(ShotTask(engine, packed, settings, delivery), frames, result)
+        self._run(ShotTask(engine, packed, settings, delivery, people), videos, result)
 
-    def _run(self, task: Task, frames: Iterable[Sequence[np.ndarray]], result: IO[bytes]) -> None:
+    def _ask_about(self, task: Task, answer: type[Answer]) -> Answer:
+        buffer = io.BytesIO()
+        self._run(task, lambda wanted: (), buffer)
+        return msgspec.msgpack.decode(buffer.getvalue(), type=answer)
+
+    def _run(self, task: Task, videos: Videos, result: IO[bytes]) -> None:
         job, report = uuid.uuid4().hex, Reporter(self._show)
         try:
             status = self._connection.ask(Submit(job, task), Status)
             if status.state == "receiving":
                 total = status.progress.steps
                 report("Sending frames", 0, total)
-                for received in self._connection.ask_each(_chunks(job, frames), Status):
+                for received in self._connection.ask_each(_chunks(job, videos(status.wanted)), Status):
                     report("Sending frames", received.progress.step if received.state == "receiving" else total, total)
             while (status := self._connection.ask(Poll(job), Status)).state != "done":
                 if status.state == "receiving":
@@ -98,11 +122,12 @@ class Client:
         self._watch(progress)
 
 
-def _chunks(job: str, frames: Iterable[Sequence[np.ndarray]]) -> Iterator[Frames]:
+def _chunks(job: str, frames: Iterable[Mapping[str, np.ndarray]]) -> Iterator[Frames]:
     chunk = Frames(job, 0, [])
-    for render, hole_mask in frames:
-        chunk.frames.append(PackedFrame(Array.pack(render), Array.pack(hole_mask)))
-        if sum(len(frame.render.data) for frame in chunk.frames) >= CHUNK_BYTES:
+    for pictures in frames:
+        chunk.frames.append({name: Array.pack(picture) for name, picture in pictures.items()})
+        size = sum(len(packed.data) for frame in chunk.frames for packed in frame.values())
+        if size >= CHUNK_BYTES or len(chunk.frames) == _CHUNK_FRAMES:
             yield chunk
             chunk = Frames(job, chunk.first + len(chunk.frames), [])
     if chunk.frames:

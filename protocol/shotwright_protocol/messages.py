@@ -7,6 +7,7 @@ from msgspec import Meta, Struct
 
 from .arrays import Array
 from .errors import ProtocolError
+from .limits import MAX_ARRAYS
 from .progress import Progress
 from .tasks import EngineName, Task
 
@@ -15,6 +16,7 @@ _SIGNATURE = b"shotwright/"
 
 JobId = Annotated[str, Meta(pattern=r"\A[0-9a-f]{32}\Z")]
 Count = Annotated[int, Meta(ge=0)]
+PackedFrame = Annotated[dict[str, Array], Meta(max_length=MAX_ARRAYS)]
 
 
 class _Request(Struct, frozen=True, tag=str.lower, forbid_unknown_fields=True):
@@ -28,11 +30,6 @@ class Hello(_Request, frozen=True):
 class Submit(_Request, frozen=True):
     job: JobId
     task: Task
-
-
-class PackedFrame(Struct, frozen=True, forbid_unknown_fields=True):
-    render: Array
-    hole_mask: Array
 
 
 class Frames(_Request, frozen=True):
@@ -70,6 +67,7 @@ class Status(_Reply, frozen=True):
     progress: Progress
     size: int = 0
     sha256: str = ""
+    wanted: tuple[str, ...] = ()  # the pictures that each frame must have
 
 
 class Chunk(_Reply, frozen=True):

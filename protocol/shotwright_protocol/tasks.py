@@ -2,6 +2,7 @@
 
 from typing import Annotated, Literal
 
+import numpy as np
 from msgspec import Meta, Struct
 
 from .arrays import Array
@@ -21,8 +22,9 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     prompt: str = DEFAULT_PROMPT
     negative_prompt: str = ""
     steps: int = 40
-    guidance: float = 5.0
+    guidance: float | None = None
     seed: int = 1024
+    camera_control: bool = True
     control_strength: float = 1.0
     control_start: float = 0.0
     control_end: float = 1.0
@@ -35,13 +37,22 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
         for holds, rule in (
             (longest <= MAX_PROMPT_CHARACTERS, f"A prompt may have at most {MAX_PROMPT_CHARACTERS} characters."),
             (1 <= self.steps <= MAX_STEPS, f"Steps must be from 1 to {MAX_STEPS}."),
-            (0 <= self.guidance <= 100, "Guidance must be from 0 to 100."),
+            (0 <= (self.guidance or 0) <= 100, "Guidance must be from 0 to 100."),
             (0 <= self.seed < 1 << 63, "The seed must be from 0 to 2^63 - 1."),
             (0 <= self.control_strength <= 10, "Control strength must be from 0 to 10."),
             (0 <= self.control_start < self.control_end <= 1, "Control must start before it ends, within 0 to 1."),
         ):
             if not holds:
                 raise ProtocolError("bad-input", rule)
+
+    @property
+    def guidance_scale(self) -> float:
+        return default_guidance(self.camera_control) if self.guidance is None else self.guidance
+
+
+def default_guidance(camera_control: bool) -> float:
+    """Uni3C's, or that of RealisDance on its own."""
+    return 5.0 if camera_control else 2.0
 
 
 class Delivery(Struct, frozen=True, forbid_unknown_fields=True):
@@ -57,6 +68,7 @@ class ShotTask(Struct, frozen=True, forbid_unknown_fields=True, tag="shot"):
     arrays: Annotated[dict[str, Array], Meta(max_length=MAX_ARRAYS)]
     settings: Settings = Settings()
     delivery: Delivery = Delivery()
+    people: bool = False
 
 
 class PhotoTask(Struct, frozen=True, forbid_unknown_fields=True, tag="photo"):
@@ -72,4 +84,20 @@ class PhotoResult(Struct, frozen=True):
     up: tuple[float, float, float] | None
 
 
-Task = ShotTask | PhotoTask
+class PeopleTask(Struct, frozen=True, forbid_unknown_fields=True, tag="people"):
+    photo: Array
+
+
+class PeopleResult(Struct, frozen=True):
+    labels: Array
+    keypoints: Array | None
+
+    @classmethod
+    def pack(cls, labels: np.ndarray, keypoints: np.ndarray | None) -> "PeopleResult":
+        return cls(Array.pack(labels), None if keypoints is None else Array.pack(keypoints))
+
+    def unpack(self) -> tuple[np.ndarray, np.ndarray | None]:
+        return self.labels.unpack(), self.keypoints.unpack() if self.keypoints else None
+
+
+Task = ShotTask | PhotoTask | PeopleTask

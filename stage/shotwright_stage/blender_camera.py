@@ -6,6 +6,7 @@ import numpy as np
 
 from .conform import Size
 from .errors import InputError
+from .level import Level
 
 _FLIP = np.diag([1.0, -1.0, -1.0, 1.0])  # Its own inverse.
 
@@ -52,6 +53,16 @@ def to_blender_matrix(c2w: np.ndarray) -> np.ndarray:
 
 def to_blender_points(points: np.ndarray) -> np.ndarray:
     return points * np.diag(_FLIP)[:3].astype(points.dtype)
+
+
+def to_set_frame(object_matrix: np.ndarray, set_matrix: np.ndarray) -> np.ndarray:
+    """From an object's own space to the frame and units of the set. Both matrices are `matrix_world`."""
+    return _FLIP @ np.linalg.inv(set_matrix) @ object_matrix
+
+
+def level_world_matrix(set_matrix: np.ndarray, level: Level) -> np.ndarray:
+    """From the set's level world, which is in the set's units, to Blender's."""
+    return set_matrix @ np.linalg.inv(to_blender_matrix(level.c2w()))
 
 
 def camera_in_set(K: np.ndarray, camera_matrix: np.ndarray, set_matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

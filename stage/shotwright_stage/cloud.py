@@ -6,15 +6,20 @@ from .cameras import unproject
 from .depth import contract_far, edge_mask, fill_missing
 from .photo_set import PhotoSet
 
+_FARTHEST_WITH_PEOPLE = 100
+
 
 @dataclass(frozen=True)
 class Cloud:
     points: np.ndarray  # [N,3] float32
     colours: np.ndarray  # [N,3] uint8
+    hole_level: float = 127.5  # what shows where points are missing or thin
 
     @classmethod
-    def of(cls, photo_set: PhotoSet) -> "Cloud":
-        """The points that the model is shown, by Uni3C's camera-only rules. Missing depth makes no point."""
-        depth = contract_far(photo_set.depth)
+    def of(cls, photo_set: PhotoSet, with_people: bool = False, left_out: np.ndarray | None = None) -> "Cloud":
+        """The points that the model is shown. Uni3C's two paths differ in far depth and in the colour of holes."""
+        depth = np.minimum(photo_set.depth, _FARTHEST_WITH_PEOPLE) if with_people else contract_far(photo_set.depth)
         kept = (depth > 0) & ~edge_mask(fill_missing(depth))
-        return cls(unproject(depth, photo_set.K)[kept], photo_set.photo[kept])
+        if left_out is not None:
+            kept &= left_out == 0
+        return cls(unproject(depth, photo_set.K)[kept], photo_set.photo[kept], 0 if with_people else cls.hole_level)

@@ -1,6 +1,6 @@
 """Everything that an engine is told about a shot's picture."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -11,9 +11,11 @@ from .conform import Size
 from .depth_file import clean_depth
 from .errors import InputError
 from .limits import MAX_RASTER_PIXELS, check_size
-from .photo_set import PhotoSet
+from .photo_set import PhotoSet, resize_photo
 
-ARRAY_NAMES = ("image", "K", "w2c", "depth", "photo", "photo_K", "photo_w2c", "noise")
+ARRAY_NAMES = ("image", "K", "w2c", "depth", "photo", "photo_K", "photo_w2c", "person_mask", "noise")
+SET_VIDEOS, PEOPLE_VIDEOS = ("render", "hole_mask"), ("body", "hands")
+_VIDEO_NOISE = 24  # Black is not quite black in videos from Uni3C's scripts; a body is never darker than 51.
 
 
 class Frame(NamedTuple):
@@ -21,9 +23,25 @@ class Frame(NamedTuple):
     hole_mask: np.ndarray  # [H,W] uint8, 255 where no point lands
 
 
+class Figures(NamedTuple):
+    """One frame of a shot's people, whom the set does not hide."""
+
+    body: np.ndarray  # [H,W,3] uint8, on black
+    hands: np.ndarray
+    body_depth: np.ndarray | None = None  # [H,W] float32 metres, 0 where nobody is. Only previs reads it.
+
+    def over(self, picture: np.ndarray) -> np.ndarray:
+        """As the model is shown them, with nothing to hide them."""
+        for plane in (self.body, self.hands):
+            plane = resize_photo(plane, Size.of(picture))
+            picture = np.where((plane > _VIDEO_NOISE).any(axis=2, keepdims=True), plane, picture)
+        return picture
+
+
 class PlacedSet(NamedTuple):
     photo_set: PhotoSet
     w2c: np.ndarray  # of the photo's camera, in the model's world
+    person_mask: np.ndarray | None = None  # [H,W] uint8, 255 on the people whom characters play
 
 
 @dataclass(frozen=True)
@@ -33,6 +51,7 @@ class Conditions:
     frames: Callable[[], Iterator[Frame]]  # made on demand, so that a long shot need not fit in memory
     source: PlacedSet | None = None
     noise: np.ndarray | None = None
+    figures: Callable[[], Iterator[Figures]] | None = None
 
     @property
     def size(self) -> Size:
@@ -42,16 +61,29 @@ class Conditions:
         """All but the frames, under the names that a conditions file and the wire share."""
         arrays = {"image": self.image, "K": self.cameras.K, "w2c": self.cameras.w2c}
         if self.source:
-            photo_set, w2c = self.source
+            photo_set, w2c, person_mask = self.source
             arrays["depth"] = photo_set.depth
+            if person_mask is not None:
+                arrays["person_mask"] = person_mask
             if photo_set.photo is not self.image:
                 arrays |= {"photo": photo_set.photo, "photo_K": photo_set.K, "photo_w2c": w2c}
         if self.noise is not None:
             arrays["noise"] = self.noise
         return arrays
 
+    def videos(self, wanted: Collection[str] = SET_VIDEOS + PEOPLE_VIDEOS) -> Iterator[dict[str, np.ndarray]]:
+        """Each frame's pictures by name. What is not wanted is not drawn, unless it comes with something that is."""
+        sources = [self.frames if "render" in wanted else None, self.figures if "body" in wanted else None]
+        for parts in zip(*(source() for source in sources if source), strict=True):
+            yield {name: plane for part in parts for name, plane in part._asdict().items() if plane is not None}
+
     @classmethod
-    def from_arrays(cls, arrays: Mapping[str, np.ndarray], frames: Callable[[], Iterator[Frame]]) -> "Conditions":
+    def from_arrays(
+        cls,
+        arrays: Mapping[str, np.ndarray],
+        frames: Callable[[], Iterator[Frame]],
+        figures: Callable[[], Iterator[Figures]] | None = None,
+    ) -> "Conditions":
         """The inverse of `arrays`, for values that nobody has checked yet."""
         needed = ["image", "K", "w2c", *(["depth", "photo_K", "photo_w2c"] if "photo" in arrays else [])]
         if missing := [name for name in needed if name not in arrays]:
@@ -69,12 +101,15 @@ class Conditions:
             depth = arrays["depth"]
             if depth.shape != photo.shape[:2] or depth.dtype.kind != "f":
                 raise InputError(f"depth is {depth.dtype} {depth.shape}; it must be float {photo.shape[:2]}.")
-            source = PlacedSet(PhotoSet(photo, clean_depth(depth), taken_with.K[0]), taken_with.w2c[0])
+            person_mask = arrays.get("person_mask")
+            if person_mask is not None and (person_mask.shape != depth.shape or person_mask.dtype != np.uint8):
+                raise InputError(f"person_mask must be uint8 {depth.shape}, like the depth.")
+            source = PlacedSet(PhotoSet(photo, clean_depth(depth), taken_with.K[0]), taken_with.w2c[0], person_mask)
 
         noise = arrays.get("noise")
         if noise is not None and not (noise.dtype.kind == "f" and np.isfinite(noise).all()):
             raise InputError("noise must hold finite floats only.")
-        return cls(image, cameras, frames, source, noise)
+        return cls(image, cameras, frames, source, noise, figures)
 
 
 def check_picture(name: str, picture: np.ndarray) -> np.ndarray:

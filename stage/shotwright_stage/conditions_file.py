@@ -1,19 +1,22 @@
 """Conditions and cameras as .npz files; docs/files.md gives the keys."""
 
+import itertools
 import math
 import shutil
 import tempfile
 import zipfile
 from collections.abc import Iterator
+from contextlib import ExitStack
 from pathlib import Path
 from typing import IO
 
 import numpy as np
 from numpy.lib import format as npy
 
+from .array_file import npy_header
 from .atomic import appearing_whole
 from .cameras import Cameras
-from .conditions import ARRAY_NAMES, Conditions, Frame, check_picture
+from .conditions import ARRAY_NAMES, Conditions, Figures, Frame, check_picture
 from .conform import Size
 from .errors import InputError, reading
 from .limits import MAX_FRAMES, MAX_PHOTO_PIXELS, MAX_RASTER_PIXELS, check_size
@@ -25,11 +28,7 @@ _EXPECTED = "a conditions file (.npz)"
 
 def write_conditions(conditions: Conditions, path: Path) -> None:
     """Frames are written as they are drawn, so memory does not grow with their number."""
-    with (
-        appearing_whole(path) as draft,
-        zipfile.ZipFile(draft, "w") as archive,
-        tempfile.TemporaryFile(dir=draft.parent) as masks,  # A zip takes one member at a time.
-    ):
+    with appearing_whole(path) as draft, zipfile.ZipFile(draft, "w") as archive, ExitStack() as scratch:
 
         def member(name: str) -> IO[bytes]:
             return archive.open(f"{name}.npy", "w", force_zip64=True)
@@ -37,16 +36,22 @@ def write_conditions(conditions: Conditions, path: Path) -> None:
         for name, array in (conditions.arrays() | {"format_version": np.array(FORMAT_VERSION)}).items():
             with member(name) as stream:
                 npy.write_array(stream, array)
+        waiting: dict[str, IO[bytes]] = {}  # A zip takes one member at a time.
         with member("render") as renders:
-            for at, frame in enumerate(conditions.frames()):
-                for stream, plane in zip((renders, masks), frame, strict=True):
+            for at, planes in enumerate(conditions.videos()):
+                for name, plane in planes.items():
+                    if name != "render" and name not in waiting:
+                        waiting[name] = scratch.enter_context(tempfile.TemporaryFile(dir=draft.parent))
+                    stream = waiting.get(name, renders)
                     if at == 0:
                         shape = (len(conditions.cameras), *plane.shape)
-                        npy.write_array_header_1_0(stream, {"descr": "|u1", "fortran_order": False, "shape": shape})
+                        header = {"descr": plane.dtype.str, "fortran_order": False, "shape": shape}
+                        npy.write_array_header_1_0(stream, header)
                     stream.write(np.ascontiguousarray(plane).data)
-        masks.seek(0)
-        with member("hole_mask") as stream:
-            shutil.copyfileobj(masks, stream, 1 << 20)
+        for name, video in waiting.items():
+            video.seek(0)
+            with member(name) as stream:
+                shutil.copyfileobj(video, stream, 1 << 20)
 
 
 def read_conditions(path: Path) -> Conditions:
@@ -54,12 +59,13 @@ def read_conditions(path: Path) -> Conditions:
         names = {Path(name).stem for name in archive.namelist()}
         if missing := [name for name in ("image", "render", "hole_mask", "K", "w2c") if name not in names]:
             raise InputError(f"{path.name} lacks {', '.join(missing)}. `shotwright rasterise` writes a whole one.")
-        if "body" in names:
-            raise InputError(f"{path.name} holds a body render, and this version generates camera moves only.")
+        if "hands" in names and "body" not in names:
+            raise InputError(f"{path.name} has hands but no body. Save both.")
         if "format_version" in names and _read_small(archive, "format_version") > FORMAT_VERSION:
             raise InputError(f"{path.name} was written by a newer Shotwright. Update this one.")
         arrays = {name: _read_small(archive, name) for name in ARRAY_NAMES if name in names}
         size = _video_size(archive, len(arrays["w2c"]))
+        _check_people(archive, names, (len(arrays["w2c"]), size.height, size.width))
 
     def frames() -> Iterator[Frame]:
         with reading(path, _EXPECTED), zipfile.ZipFile(path) as archive:
@@ -68,8 +74,14 @@ def read_conditions(path: Path) -> Conditions:
                 holes = mask > (0.5 if mask.max() <= 1 and np.isin(mask, (0, 1)).all() else 127)
                 yield Frame(render, holes * np.uint8(255))
 
+    def figures() -> Iterator[Figures]:
+        with reading(path, _EXPECTED), zipfile.ZipFile(path) as archive:
+            videos = (_slices(archive, name) if name in names else itertools.repeat(None) for name in Figures._fields)
+            for body, hands, depth in zip(*videos, strict=False):
+                yield Figures(body, np.zeros_like(body) if hands is None else hands, depth)
+
     arrays["image"] = resize_photo(check_picture("image", arrays["image"]), size)
-    return Conditions.from_arrays(arrays, frames)
+    return Conditions.from_arrays(arrays, frames, figures if "body" in names else None)
 
 
 def read_cameras(path: Path) -> Cameras:
@@ -79,14 +91,9 @@ def read_cameras(path: Path) -> Cameras:
         return Cameras.checked(_read_small(archive, "K"), _read_small(archive, "w2c"))
 
 
-def _header(stream: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype]:
-    read = npy.read_array_header_1_0 if npy.read_magic(stream) == (1, 0) else npy.read_array_header_2_0
-    return read(stream)
-
-
 def _describe(archive: zipfile.ZipFile, name: str) -> tuple[tuple[int, ...], np.dtype]:
     with archive.open(f"{name}.npy") as stream:
-        shape, _, dtype = _header(stream)
+        shape, _, dtype = npy_header(stream)
     return shape, dtype
 
 
@@ -112,9 +119,18 @@ def _video_size(archive: zipfile.ZipFile, count: int) -> Size:
     return Size(shape[2], shape[1])
 
 
+def _check_people(archive: zipfile.ZipFile, names: set[str], shape: tuple[int, int, int]) -> None:
+    colour = (*shape, 3), np.dtype(np.uint8)
+    for name, wanted in zip(Figures._fields, (colour, colour, (shape, np.dtype(np.float32))), strict=True):
+        if name in names and (found := _describe(archive, name)) != wanted:
+            raise ValueError(
+                f"its {name} is {found[1]} {found[0]}; like the render, it must be {wanted[1]} {wanted[0]}."
+            )
+
+
 def _slices(archive: zipfile.ZipFile, name: str) -> Iterator[np.ndarray]:
     with archive.open(f"{name}.npy") as stream:
-        shape, fortran_order, dtype = _header(stream)
+        shape, fortran_order, dtype = npy_header(stream)
         if fortran_order:  # Its frames are interleaved, so they cannot be read one by one.
             yield from np.frombuffer(stream.read(), dtype).reshape(shape, order="F")
             return

@@ -9,6 +9,9 @@ MIN_SIDE = 16
 MAX_FRAMES = 1601
 MAX_ASPECT = 8
 MAX_TEXT_BYTES = 65_536
+MAX_ARRAY_FILE_BYTES = 1 << 30
+MAX_MOTION_FRAMES = 100_000
+MAX_BONES = 2000
 
 
 def check_size(what: str, width: int, height: int, max_pixels: int) -> None:

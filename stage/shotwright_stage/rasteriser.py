@@ -14,7 +14,6 @@ from .conform import Size
 
 RADIUS_OF_SHORT_SIDE = 0.004
 POINTS_PER_PIXEL = 8
-HOLE_GREY = 127.5
 
 _RADIX_BITS = 11
 # A tile's row is one wide vector, and the whole tile fits in a core's first cache.
@@ -33,13 +32,19 @@ def rasterise(cloud: Cloud, K: np.ndarray, w2c: np.ndarray, size: Size) -> Frame
     render = np.empty((size.height, size.width, 3), np.uint8)
     hole_mask = np.empty((size.height, size.width), np.uint8)
     radius = f32(RADIUS_OF_SHORT_SIDE * min(size))
-    _draw(cloud.points, cloud.colours, (K @ w2c[:3]).astype(f32), radius, render, hole_mask)
+    _draw(cloud.points, cloud.colours, (K @ w2c[:3]).astype(f32), radius, f32(cloud.hole_level), render, hole_mask)
     return Frame(render, hole_mask)
 
 
 @njit(nogil=True, cache=True)
 def _draw(
-    points: np.ndarray, colours: np.ndarray, projection: np.ndarray, radius: f32, render: np.ndarray, holes: np.ndarray
+    points: np.ndarray,
+    colours: np.ndarray,
+    projection: np.ndarray,
+    radius: f32,
+    hole_level: f32,
+    render: np.ndarray,
+    holes: np.ndarray,
 ) -> None:
     height, width = holes.shape
     across, down = (width - 1) // _TILE_WIDTH + 1, (height - 1) // _TILE_HEIGHT + 1
@@ -50,7 +55,7 @@ def _draw(
         left, top = tile % across * _TILE_WIDTH, tile // across * _TILE_HEIGHT
         _blend(splats, order[starts[tile] : starts[tile + 1]], radius, left, top, sums)
         rows, columns = slice(top, top + _TILE_HEIGHT), slice(left, left + _TILE_WIDTH)
-        _resolve(sums, render[rows, columns], holes[rows, columns])
+        _resolve(sums, hole_level, render[rows, columns], holes[rows, columns])
 
 
 @njit(inline="always")
@@ -161,11 +166,11 @@ def _blend(splats: np.ndarray, order: np.ndarray, radius: f32, left: int, top: i
 
 
 @njit(nogil=True, cache=True)
-def _resolve(sums: np.ndarray, render: np.ndarray, holes: np.ndarray) -> None:
+def _resolve(sums: np.ndarray, hole_level: f32, render: np.ndarray, holes: np.ndarray) -> None:
     for row in range(holes.shape[0]):
         for column in range(holes.shape[1]):
             at = row * _ROW + column
-            behind = sums[at + _CLEAR] * f32(HOLE_GREY)
+            behind = sums[at + _CLEAR] * hole_level
             render[row, column, 0] = np.uint8(sums[at + _RED] + behind)
             render[row, column, 1] = np.uint8(sums[at + _GREEN] + behind)
             render[row, column, 2] = np.uint8(sums[at + _BLUE] + behind)

@@ -8,11 +8,13 @@ import numpy as np
 
 from .cameras import Cameras, resize_intrinsics, to_model_world
 from .cloud import Cloud
-from .conditions import Conditions, Frame, PlacedSet
+from .conditions import Conditions, Figures, Frame, PlacedSet
 from .conform import Size
 from .parallel import map_on_all_cores
+from .people.cast import Cast
 from .photo_set import PhotoSet
 from .previs import Previs
+from .previs.surfaces import grow, pixel_scale
 from .rasteriser import rasterise
 
 Rasteriser = Callable[[Cloud, np.ndarray, np.ndarray, Size], Frame]
@@ -26,10 +28,16 @@ class Scenery:
 
     photo_set: PhotoSet
     rasteriser: Rasteriser = rasterise
+    with_people: bool = False
+    person_mask: np.ndarray | None = None  # 255 on the people whom characters play
+    masks_out_people: bool = False  # Uni3C found that the camera is followed better with them left in.
 
     @cached_property
     def cloud(self) -> Cloud:
-        return Cloud.of(self.photo_set)
+        left_out = None
+        if self.masks_out_people and self.person_mask is not None:
+            left_out = grow(self.person_mask, round(3 * pixel_scale(self.person_mask)))
+        return Cloud.of(self.photo_set, self.with_people, left_out)
 
     @cached_property
     def _previs(self) -> Previs:
@@ -60,6 +68,7 @@ class Shot:
     cameras: Cameras  # in the frame of the photo's camera, at `size`
     size: Size
     pivot: float  # how far ahead of the first camera the subject is
+    cast: Cast | None = None
 
     def conditions(self) -> Conditions:
         cameras, scenery = self.cameras, self.scenery
@@ -71,5 +80,12 @@ class Shot:
             yield from map_on_all_cores(lambda at: scenery.frame(cameras.K[at], cameras.w2c[at], self.size), later)
 
         rebase = to_model_world(cameras.w2c[0], self.pivot)
-        source = PlacedSet(scenery.photo_set, rebase)
-        return Conditions(opening.render, Cameras(cameras.K, cameras.w2c @ rebase), frames, source)
+        in_model, to_model = Cameras(cameras.K, cameras.w2c @ rebase), np.linalg.inv(rebase)
+
+        def draw_people(at: int) -> Figures:
+            assert self.cast
+            return self.cast.draw(at, to_model, in_model.K[at], in_model.w2c[at], self.size)
+
+        figures = (lambda: map_on_all_cores(draw_people, range(len(cameras)))) if self.cast else None
+        source = PlacedSet(scenery.photo_set, rebase, scenery.person_mask)
+        return Conditions(opening.render, in_model, frames, source, figures=figures)

@@ -10,6 +10,7 @@ from diffusers import UniPCMultistepScheduler, WanTransformer3DModel
 from safetensors.torch import load_file, save_file
 
 from shotwright_backend.engines.uni3c.controller import ControllerConfig, PCDController
+from shotwright_backend.engines.uni3c.denoiser import CameraControl, Prompt
 from shotwright_backend.engines.uni3c.rays import normalised_poses, pluecker_rays
 from shotwright_backend.engines.uni3c.sampler import make_scheduler, sample
 from shotwright_backend.engines.uni3c.weights import load_controller, load_denoiser
@@ -17,18 +18,9 @@ from shotwright_protocol.tasks import Settings
 from shotwright_stage.cameras import Cameras, first_model_camera, rotation
 from shotwright_stage.conform import Size
 from shotwright_stage.errors import InputError
+from tests.backend.tensors import relative_error
 
 CPU = torch.device("cpu")
-
-
-@pytest.fixture(params=["cpu", "cuda"] if torch.cuda.is_available() else ["cpu"])
-def device(request):
-    with torch.inference_mode(), torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
-        yield torch.device(request.param)
-
-
-def relative_error(found, expected):
-    return ((found - expected).norm() / expected.norm()).item()
 
 
 def prepared(data, device, dtype=torch.float32, prompts=1):
@@ -37,12 +29,12 @@ def prepared(data, device, dtype=torch.float32, prompts=1):
     }
     denoiser = load_denoiser(data / "Wan2.1-I2V-tiny", load_controller(str(data / "Uni3C-tiny")), dtype, device)
     job = denoiser.prepare(
-        [given["encoder_hidden_states"] * (1 - at) for at in range(prompts)],
-        given["encoder_hidden_states_image"],
+        [
+            Prompt(given["encoder_hidden_states"] * (1 - at), given["encoder_hidden_states_image"])
+            for at in range(prompts)
+        ],
         given["hidden_states"][:, 16:],
-        given["render_latent"],
-        given["render_mask"],
-        given["camera_embedding"],
+        CameraControl(given["render_latent"], given["render_mask"], given["camera_embedding"]),
     )
     return denoiser, job, given["hidden_states"][:, :16], given
 

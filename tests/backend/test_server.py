@@ -24,13 +24,15 @@ from tests import room
 def noise_shot(count=5, height=32, width=48):
     frames = np.random.default_rng(0).integers(0, 256, (count, height, width, 3), dtype=np.uint8)
     arrays = {"image": frames[0], "K": room.K, "w2c": np.tile(np.eye(4), (count, 1, 1))}
-    return arrays, [(frame, np.zeros((height, width), np.uint8)) for frame in frames]
+    return arrays, [{"render": frame, "hole_mask": np.zeros((height, width), np.uint8)} for frame in frames]
 
 
 def shoot(address, engine="previs", watch=lambda progress: None, shot=None, delivery=None, **settings):
-    result = io.BytesIO()
+    result, (arrays, frames) = io.BytesIO(), shot or noise_shot()
     with Client(address, watch) as client:
-        client.shoot(engine, *shot or noise_shot(), Settings(**settings), delivery or Delivery("npy"), result)
+        client.shoot(
+            engine, arrays, lambda wanted: frames, False, Settings(**settings), delivery or Delivery("npy"), result
+        )
     result.seek(0)
     return np.load(result)
 
@@ -60,8 +62,9 @@ def test_a_client_written_from_the_docs_gets_its_frames_back_exactly(dealer):
     assert ask(dealer, "hello")["default_engine"] == "previs"
     packed = {name: pack(array) for name, array in arrays.items()}
     task = {"type": "shot", "engine": "previs", "arrays": packed, "delivery": {"container": "npy"}}
-    assert ask(dealer, "submit", job=job, task=task)["state"] == "receiving"
-    chunk = [{"render": pack(render), "hole_mask": pack(mask)} for render, mask in frames]
+    assert ask(dealer, "submit", job=job, task=task)["wanted"] == ["render", "hole_mask"]
+    chunk = [{name: pack(picture) for name, picture in frame.items()} for frame in frames]
+    assert "must hold" in ask(dealer, "frames", job=job, first=0, frames=[{"body": chunk[0]["render"]}])["message"]
     assert ask(dealer, "frames", job=job, first=2, frames=chunk[2:])["code"] == "bad-message"
     assert ask(dealer, "frames", job=job, first=0, frames=chunk[:2])["progress"]["step"] == 2
     status = ask(dealer, "frames", job=job, first=2, frames=chunk[2:])
@@ -70,7 +73,7 @@ def test_a_client_written_from_the_docs_gets_its_frames_back_exactly(dealer):
         status = ask(dealer, "poll", job=job)
     data = ask(dealer, "fetch", job=job, offset=0)["data"]
     assert (len(data), hashlib.sha256(data).hexdigest()) == (status["size"], status["sha256"])
-    np.testing.assert_array_equal(np.load(io.BytesIO(data)), [render / np.float32(255) for render, _ in frames])
+    np.testing.assert_array_equal(np.load(io.BytesIO(data)), [frame["render"] / np.float32(255) for frame in frames])
     assert ask(dealer, "cancel", job=job)["state"] == "cancelled"
     assert ask(dealer, "poll", job=job)["code"] == "unknown-job"
 

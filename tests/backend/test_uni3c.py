@@ -6,13 +6,14 @@ import numpy as np
 import pytest
 import torch
 
+from shotwright_backend.engines import Models
 from shotwright_backend.engines.uni3c.encoders import clean_prompt
 from shotwright_backend.engines.uni3c.engine import Uni3CEngine
 from shotwright_backend.engines.uni3c.inputs import Inputs
 from shotwright_protocol.progress import Reporter
 from shotwright_protocol.tasks import Settings
 from shotwright_stage.cameras import Cameras
-from shotwright_stage.conditions import Conditions, Frame
+from shotwright_stage.conditions import Conditions, Figures, Frame
 from shotwright_stage.conditions_file import read_conditions
 from shotwright_stage.conform import Size, video_size
 from shotwright_stage.errors import InputError
@@ -28,14 +29,14 @@ def vectors(shared):
 
 @pytest.fixture(scope="module")
 def engine(tiny_models):
-    return Uni3CEngine(str(tiny_models[1]), str(tiny_models[3]), "float32", "cpu")
+    return Uni3CEngine(Models(str(tiny_models[1]), str(tiny_models[3]), "float32"), "cpu")
 
 
 @pytest.mark.parametrize(("dtype", "tolerance"), [("float32", 2e-4), ("bfloat16", 0.06)])
 def test_the_pipeline_matches_the_vectors(vectors, tiny_models, dtype, tolerance):
     described, expected = json.loads(vectors.with_suffix(".json").read_bytes()), np.load(vectors)["final_latents"]
     assert clean_prompt(described["prompt"]) == described["prompt_cleaned"]
-    engine = Uni3CEngine(str(tiny_models[1]), str(tiny_models[3]), dtype, "cpu")
+    engine = Uni3CEngine(Models(str(tiny_models[1]), str(tiny_models[3]), dtype), "cpu")
     with torch.inference_mode():
         latents = engine.denoise(read_conditions(vectors), Settings(described["prompt"], steps=4), SILENT).numpy()
     assert np.linalg.norm(latents - expected) / np.linalg.norm(expected) < tolerance
@@ -46,13 +47,18 @@ def test_resizing_matches_the_vectors(shared):
     size = video_size(*Size.of(given["image"]), given["max_area"])
     cameras = Cameras.checked(given["K"], given["w2c"]).resized(Size.of(given["render"][0]), size)
     conditions = Conditions(
-        resize_photo(given["image"], size), cameras, lambda: map(Frame, given["render"], given["hole_mask"])
+        resize_photo(given["image"], size),
+        cameras,
+        lambda: map(Frame, given["render"], given["hole_mask"]),
+        figures=lambda: map(Figures, given["body"], given["body"]),
     )
-    inputs = Inputs.of(conditions, torch.device("cpu"))
+    inputs = Inputs(conditions, torch.device("cpu"))
+    render, hole_mask = inputs.render_and_holes()
     np.testing.assert_array_equal(inputs.image, given["out_image"])
-    np.testing.assert_array_equal(inputs.hole_mask, given["out_hole_mask"])
-    np.testing.assert_allclose(inputs.render, given["out_render"], atol=1e-5)
-    np.testing.assert_allclose(inputs.rays, given["out_pluecker"], atol=1e-4)
+    np.testing.assert_array_equal(hole_mask, given["out_hole_mask"])
+    np.testing.assert_allclose(render, given["out_render"], atol=1e-5)
+    np.testing.assert_allclose(inputs.body_and_hands()[0], given["out_body"], atol=1e-5)
+    np.testing.assert_allclose(inputs.rays(), given["out_pluecker"], atol=1e-4)
 
 
 def test_the_seed_decides_the_take(engine, vectors):
@@ -81,9 +87,4 @@ def test_a_text_encoder_that_lacks_a_tensor_is_refused(tiny_models, tmp_path):
     config = json.loads((folder / "text_encoder/config.json").read_text())
     (folder / "text_encoder/config.json").write_text(json.dumps(config | {"num_layers": 3}))
     with pytest.raises(InputError, match="text_encoder lacks"):
-        Uni3CEngine(str(folder), str(tiny_models[3]), "float32", "cpu")
-
-
-def test_realisdance_is_not_loaded_as_if_it_were_wan(tiny_models):
-    with pytest.raises(InputError, match="has unknown 6 tensor"):
-        Uni3CEngine(str(tiny_models[1].with_name("RealisDance-DiT-tiny")), str(tiny_models[3]), "float32", "cpu")
+        Uni3CEngine(Models(str(folder), str(tiny_models[3]), "float32"), "cpu")

@@ -132,7 +132,7 @@ def test_conditions_survive_a_round_trip(tmp_path, restyle):
         ({"hole_mask": np.zeros((5, 32, 40), np.uint8)}, "hole_mask"),
         ({"w2c": np.tile(2 * np.eye(4), (5, 1, 1))}, "not a rotation"),
         ({"K": np.array([None])}, "allow_pickle"),
-        ({"body": np.zeros(1)}, "camera moves only"),
+        ({"body": np.zeros(1)}, "its body is float64"),
         ({"format_version": 2}, "newer Shotwright"),
     ],
 )

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from . import commands
+from . import assets, commands
 
 app = typer.Typer(
     help="One photo and a camera move make a film shot.",
@@ -13,7 +13,15 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for _command in (commands.shot, commands.rasterise, commands.generate, commands.serve, commands.status):
+for _command in (
+    commands.shot,
+    commands.rasterise,
+    commands.generate,
+    assets.motion,
+    commands.serve,
+    commands.status,
+    assets.models,
+):
     app.command()(_command)
 
 

@@ -12,7 +12,7 @@ DEPTH_HELP = "A 16-bit PNG in millimetres (0 = missing), or an .npy in metres."
 Engine = Annotated[Literal["uni3c", "previs"] | None, Option(help="By default uni3c on a GPU, and previs without.")]
 Server = Annotated[str | None, Option(metavar="ADDRESS", help="Work on this server, not in this process.")]
 Rasteriser = Annotated[Literal["numba", "pytorch3d"], Option(help="Both draw the same picture.")]
-Backbone = Annotated[str | None, Option(metavar="ID_OR_FOLDER", help="A Wan2.1-I2V in diffusers' layout.")]
+Backbone = Annotated[str | None, Option(metavar="ID_OR_FOLDER", help="A Wan2.1, or RealisDance for people.")]
 Controller = Annotated[str | None, Option(metavar="ID_OR_FOLDER", help="PCDController's weights.")]
 Prompt = Annotated[str | None, Option(help="What the shot shows.")]
 NegativePrompt = Annotated[str | None, Option(help="What it should not show.")]
@@ -21,6 +21,7 @@ Guidance = Annotated[float | None, Option(help="How closely to follow the prompt
 Seed = Annotated[int | None, Option(help="1024 by default.")]
 Dtype = Annotated[Literal["float32", "bfloat16"] | None, Option(help="By default bfloat16 on a GPU.")]
 Quality = Annotated[Literal["exact"], Option(help="exact uses no lossy speed-up.")]
+CameraControl = Annotated[bool, Option(help="Off, only the people steer the shot.")]
 Strength = Annotated[float | None, Option(help="How firmly the camera is imposed; 1 by default.")]
 ControlStart = Annotated[float | None, Option(help="The share of the steps before control starts; 0 by default.")]
 ControlEnd = Annotated[float | None, Option(help="The share of the steps at which it ends; 1 by default.")]
@@ -39,6 +40,13 @@ def shot(
         list[str] | None,
         Option(metavar="NAME[:AMOUNT]", help="Such as truck-left:0.5 (metres) or orbit-right:20 (degrees)."),
     ] = None,
+    motion: Annotated[
+        list[Path] | None, Option(metavar="FILE", help="One for each person in the photo, largest first.")
+    ] = None,
+    follow: Annotated[bool, Option(help="Carry the camera along with the first character.")] = False,
+    mask_people: Annotated[bool, Option(help="Leave the people who are played out of the point render.")] = False,
+    smplx: Annotated[Path | None, Option(metavar="FOLDER", help="Your SMPL-X models; by default an open body.")] = None,
+    hamer: Annotated[list[Path] | None, Option(metavar="FILE", help="HaMeR's hands, for each motion in turn.")] = None,
     frames: Annotated[int, Option(help="At 16 fps; rounded up to 4n + 1.")] = 81,
     resolution: Literal["480p", "720p"] = "480p",
     save_conditions: Annotated[Path | None, Option(metavar="FILE.npz", help="Also keep the conditions.")] = None,
@@ -54,32 +62,50 @@ def shot(
     seed: Seed = None,
     dtype: Dtype = None,
     quality: Quality = "exact",
+    camera_control: CameraControl = True,
     control_strength: Strength = None,
     control_start: ControlStart = None,
     control_end: ControlEnd = None,
 ) -> None:
-    """Turn a photo and named camera moves into a video."""
+    """Turn a photo, named camera moves and motions into a video."""
     from shotwright_stage.atomic import appearing_whole
     from shotwright_stage.conditions_file import write_conditions
     from shotwright_stage.conform import AREAS, model_frame_count, video_size
+    from shotwright_stage.errors import InputError
     from shotwright_stage.limits import check_frame_count
     from shotwright_stage.moves import Move, cameras_for
+    from shotwright_stage.people.cast import Cast
+    from shotwright_stage.people.crowd import Crowd
     from shotwright_stage.pivot import pivot_distance
-    from shotwright_stage.shot import Shot
+    from shotwright_stage.shot import Scenery, Shot
     from shotwright_stage.survey import describe, level_set, survey_photo
 
-    from .session import open_session, scenery_for
+    from .people import read_characters, stand_in_set
+    from .session import open_session, rasteriser_named
 
     moves = [Move.parse(text) for text in move or ["orbit-right"]]
     check_frame_count(frames)
+    if (follow or mask_people) and not motion:
+        raise InputError("--follow and --mask-people need a --motion.")
+    frames = model_frame_count(frames)
     with open_session(out, engine, server, context.params) as session:
+        characters = read_characters(motion or [], hamer or [], smplx, frames, session.say)
         survey = survey_photo(photo, depth, intrinsics, focal, depth_model, gravity == "geocalib", session.studio)
         level, level_source = level_set(survey.photo_set, survey.up)
         pivot = pivot_distance(survey.photo_set.depth)
         session.say(describe(survey, level, level_source, pivot))
         photo_set = survey.photo_set.resized(video_size(*survey.photo_set.size, AREAS[resolution]))
-        cameras = cameras_for(moves, model_frame_count(frames), photo_set.K, pivot, level.up)
-        conditions = Shot(scenery_for(photo_set, rasteriser), cameras, photo_set.size, pivot).conditions()
+        cast = person_mask = None
+        if characters:
+            crowd = Crowd(*session.studio.find_people(survey.photo_set.photo))
+            characters = stand_in_set(characters, survey.photo_set, level, crowd, session.say)
+            cast, pivot = Cast([each.actor for each in characters]), float(characters[0].centres[0, 2])
+            person_mask = crowd.mask(list(range(1, len(characters) + 1)), photo_set.size)
+        cameras = cameras_for(moves, frames, photo_set.K, pivot, level.up)
+        if follow:
+            cameras = characters[0].followed_by(cameras)
+        scenery = Scenery(photo_set, rasteriser_named(rasteriser), bool(cast), person_mask, mask_people)
+        conditions = Shot(scenery, cameras, photo_set.size, pivot, cast).conditions()
         # Written first, so that a bad path costs no GPU time; kept only if the video is.
         with appearing_whole(save_conditions) if save_conditions else nullcontext() as draft:
             if draft:
@@ -103,16 +129,16 @@ def rasterise(
     from shotwright_stage.photo_file import read_photo
     from shotwright_stage.photo_set import PhotoSet
     from shotwright_stage.pivot import pivot_distance
-    from shotwright_stage.shot import Shot
+    from shotwright_stage.shot import Scenery, Shot
 
-    from .session import scenery_for
+    from .session import rasteriser_named
 
     views, picture = read_cameras(cameras), read_photo(photo)
     size = picture.full_size
     check_size(photo.name, *size, MAX_RASTER_PIXELS)
     photo_set = PhotoSet(picture.pixels, resize_depth(read_depth(depth, size), size), views.K[0])
     pivot = model_pivot(views.w2c[0]) or pivot_distance(photo_set.depth)
-    filmed = Shot(scenery_for(photo_set, rasteriser), views.relative_to(views.w2c[0]), size, pivot)
+    filmed = Shot(Scenery(photo_set, rasteriser_named(rasteriser)), views.relative_to(views.w2c[0]), size, pivot)
     write_conditions(filmed.conditions(), out)
 
 
@@ -132,6 +158,7 @@ def generate(
     seed: Seed = None,
     dtype: Dtype = None,
     quality: Quality = "exact",
+    camera_control: CameraControl = True,
     control_strength: Strength = None,
     control_start: ControlStart = None,
     control_end: ControlEnd = None,
@@ -154,21 +181,22 @@ def serve(
     bind: Annotated[str, Option(metavar="ADDRESS", help="A loopback address; port 0 picks a free one.")] = "127.0.0.1",
     engine: Engine = None,
     state: Annotated[Path | None, Option(metavar="FOLDER", help="Where jobs wait; a temporary one by default.")] = None,
-    backbone: Backbone = None,
+    backbone: Annotated[str | None, Option(metavar="ID_OR_FOLDER", help="For shots with no people.")] = None,
+    human_backbone: Annotated[str | None, Option(metavar="ID_OR_FOLDER", help="For shots with people.")] = None,
     controller: Controller = None,
 ) -> None:
     """Serve Blender and other clients, keeping the models loaded. The default port is 5570."""
     import logging
 
     from shotwright_protocol.address import Address
-    from shotwright_protocol.tasks import Settings
 
     from ..engines import default_engine
     from ..server import loop
+    from ..server.jobs import DefaultModels
 
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s", datefmt="%H:%M:%S")
-    models = Settings(backbone=backbone, controller=controller)
-    loop.serve(Address.parse(bind), engine or default_engine(backbone), models, state)
+    models = DefaultModels(backbone, human_backbone, controller)
+    loop.serve(Address.parse(bind), engine or default_engine(backbone or human_backbone), models, state)
 
 
 def status(server: Annotated[str, Option(metavar="ADDRESS")] = "127.0.0.1") -> None:

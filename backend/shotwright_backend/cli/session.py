@@ -16,8 +16,8 @@ from shotwright_protocol.tasks import Delivery, EngineName, Settings
 from shotwright_stage.conditions import Conditions, Frame
 from shotwright_stage.conform import TRAINED_FRAMES
 from shotwright_stage.errors import InputError
-from shotwright_stage.photo_set import PhotoSet
-from shotwright_stage.shot import Scenery
+from shotwright_stage.rasteriser import rasterise
+from shotwright_stage.shot import Rasteriser
 
 from ..engines import check_engine
 from ..outputs import check_output
@@ -78,11 +78,11 @@ def _absolute(model: str | None) -> str | None:
     return str(Path(model).resolve()) if model and Path(model).is_dir() else model
 
 
-def scenery_for(photo_set: PhotoSet, rasteriser: str) -> Scenery:
-    if rasteriser == "numba":
-        return Scenery(photo_set)
+def rasteriser_named(name: str) -> Rasteriser:
+    if name == "numba":
+        return rasterise
     try:
-        from ..pytorch3d_rasteriser import rasterise
+        from ..pytorch3d_rasteriser import rasterise as with_pytorch3d
     except ImportError as error:
         raise InputError("PyTorch3D is not installed. Leave out --rasteriser: ours draws the same picture.") from error
-    return Scenery(photo_set, lambda *view: Frame(*rasterise(*view)))
+    return lambda *view: Frame(*with_pytorch3d(*view))

@@ -1,13 +1,13 @@
 """Engines turn conditions into frames. Importing this package loads none of them."""
 
 from collections.abc import Iterator
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from shotwright_protocol.progress import Reporter
-from shotwright_protocol.tasks import EngineName, Settings
-from shotwright_stage.conditions import Conditions
+from shotwright_protocol.tasks import EngineName, Precision, Settings
+from shotwright_stage.conditions import PEOPLE_VIDEOS, SET_VIDEOS, Conditions
 from shotwright_stage.errors import InputError
 from shotwright_stage.limits import MAX_VIDEO_PIXELS, check_size
 
@@ -19,6 +19,20 @@ class Engine(Protocol):
         """One [H,W,3] frame for each camera, as bytes or as floats in 0..1."""
 
 
+class Models(NamedTuple):
+    """What a diffusion job needs loaded. With no backbone named, the shot's content picks one."""
+
+    backbone: str | None = None
+    controller: str | None = None
+    dtype: Precision | None = None
+    people: bool = False
+    camera_control: bool = True
+
+    @classmethod
+    def of(cls, settings: Settings, people: bool) -> "Models":
+        return cls(settings.backbone, settings.controller, settings.dtype, people, settings.camera_control)
+
+
 def default_engine(backbone: str | None) -> EngineName:
     return "uni3c" if backbone or gpu_name() else "previs"
 
@@ -26,6 +40,8 @@ def default_engine(backbone: str | None) -> EngineName:
 def check_job(engine: EngineName, conditions: Conditions, settings: Settings) -> None:
     """Refuse what the engine cannot make, before anything is loaded or uploaded."""
     check_engine(engine, settings)
+    if engine == "uni3c" and not settings.camera_control and not conditions.figures:
+        raise InputError("With camera control off and no people, nothing would steer the shot. Switch it on.")
     check_size("The video", *conditions.size, MAX_VIDEO_PIXELS)
 
 
@@ -34,6 +50,7 @@ def check_engine(engine: EngineName, settings: Settings) -> None:
         raise InputError("The uni3c engine needs a CUDA GPU, and the backend has none. Use a GPU server, or previs.")
 
 
-def reads_frames(engine: EngineName, conditions: Conditions) -> bool:
-    """Given the set itself, previs draws it afresh, more sharply than points can."""
-    return engine != "previs" or conditions.source is None
+def videos_read(engine: EngineName, conditions: Conditions, settings: Settings) -> tuple[str, ...]:
+    # Given the set itself, previs draws it afresh, more sharply than points can.
+    reads_points = conditions.source is None if engine == "previs" else settings.camera_control
+    return SET_VIDEOS * reads_points + PEOPLE_VIDEOS * bool(conditions.figures)

@@ -1,31 +1,48 @@
+import itertools
 from collections.abc import Iterator
 
 import numpy as np
 
 from shotwright_protocol.progress import Reporter
 from shotwright_protocol.tasks import Settings
-from shotwright_stage.conditions import Conditions, Frame
+from shotwright_stage.conditions import Conditions, Figures, Frame
 from shotwright_stage.fill import fill_smoothly
 from shotwright_stage.parallel import map_on_all_cores
 from shotwright_stage.photo_set import resize_photo
 from shotwright_stage.previs import Previs
+from shotwright_stage.previs.erase import erase
 from shotwright_stage.previs.surfaces import grow
 
 
 class PrevisEngine:
-    """No diffusion: the set seen through the camera, with its holes filled."""
+    """No diffusion: the set seen through the camera, with its holes filled and its characters drawn in."""
 
     def generate(self, conditions: Conditions, settings: Settings, report: Reporter) -> Iterator[np.ndarray]:
         size, count = conditions.size, len(conditions.cameras)
+        people = conditions.figures() if conditions.figures else itertools.repeat(None, count)
         if conditions.source:
             report("Previs: filling the background")
-            previs, cameras = Previs(conditions.source.photo_set), conditions.cameras.relative_to(conditions.source.w2c)
-            frames = map_on_all_cores(lambda at: previs.draw(cameras.K[at], cameras.w2c[at], size), range(count))
+            photo_set, w2c, person_mask = conditions.source
+            # A person whom a character plays would stand frozen in front of it.
+            previs = Previs(photo_set if person_mask is None else erase(photo_set, person_mask))
+            cameras = conditions.cameras.relative_to(w2c)
+
+            def draw(at: int, figures: Figures | None) -> np.ndarray:
+                depth = figures.body_depth if figures else None
+                picture = previs.draw(cameras.K[at], cameras.w2c[at], size, depth)
+                return _overlaid(picture, figures) if depth is None else picture
+
+            frames = map_on_all_cores(lambda each: draw(*each), enumerate(people))
         else:
-            frames = map_on_all_cores(lambda frame: resize_photo(_patched(frame), size), conditions.frames())
+            pairs = zip(conditions.frames(), people, strict=True)
+            frames = map_on_all_cores(lambda pair: _overlaid(resize_photo(_patched(pair[0]), size), pair[1]), pairs)
         for done, frame in enumerate(frames, 1):
             report("Previs: drawing", done, count)
             yield frame
+
+
+def _overlaid(picture: np.ndarray, figures: Figures | None) -> np.ndarray:
+    return figures.over(picture) if figures else picture
 
 
 def _patched(frame: Frame) -> np.ndarray:

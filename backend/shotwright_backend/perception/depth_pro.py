@@ -8,12 +8,13 @@ from transformers import DepthProForDepthEstimation
 
 from ..checkpoints import load_strictly, loading, locate
 from ..hardware import device
+from ..models import DEPTH_PRO
 
 
 class DepthPro:
     """Metric depth and focal length. transformers' processor for it needs torchvision, so its few steps are here."""
 
-    def __init__(self, name: str = "apple/DepthPro-hf") -> None:
+    def __init__(self, name: str = DEPTH_PRO.name) -> None:
         folder = locate(name, ["*.json", "*.safetensors"])
         self._model = load_strictly(DepthProForDepthEstimation, folder, torch.float32).to(device())
         with loading(folder / "preprocessor_config.json"):

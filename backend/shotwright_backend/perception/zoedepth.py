@@ -7,12 +7,13 @@ from transformers import ZoeDepthForDepthEstimation, ZoeDepthImageProcessorPil
 
 from ..checkpoints import load_strictly, loading, locate
 from ..hardware import device
+from ..models import ZOEDEPTH
 
 
 class ZoeDepth:
     """Metric depth, light enough for a CPU. It knows nothing of the focal length."""
 
-    def __init__(self, name: str = "Intel/zoedepth-nyu-kitti") -> None:
+    def __init__(self, name: str = ZOEDEPTH.name) -> None:
         folder = locate(name, ["*.json", "*.safetensors"])
         self._model = load_strictly(ZoeDepthForDepthEstimation, folder, torch.float32).to(device())
         with loading(folder):

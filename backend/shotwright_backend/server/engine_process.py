@@ -9,7 +9,7 @@ from shotwright_protocol.arrays import Array
 from shotwright_protocol.child import connect_to_parent
 from shotwright_protocol.errors import Cancelled
 from shotwright_protocol.progress import Progress
-from shotwright_protocol.tasks import PhotoResult, ShotTask
+from shotwright_protocol.tasks import PeopleResult, PeopleTask, PhotoResult, ShotTask
 from shotwright_stage.conditions import check_picture
 
 from ..failures import report_failure
@@ -37,7 +37,7 @@ def main() -> None:
 def _carry_out(order: Preload | Run, studio: LocalStudio) -> Idle:
     try:
         if isinstance(order, Preload):
-            studio.load(order.engine, order.settings)
+            studio.load(order.engine, order.models)
             return Idle()
         spool = Spool(Path(order.folder))
         _run(spool, studio)
@@ -55,6 +55,9 @@ def _run(spool: Spool, studio: LocalStudio) -> None:
         path = spool.result.with_suffix(f".{task.delivery.container}")
         studio.shoot(task.engine, spool.conditions(task), task.settings, task.delivery, path)
         path.replace(spool.result)
+    elif isinstance(task, PeopleTask):
+        people = PeopleResult.pack(*studio.find_people(check_picture("photo", task.photo.unpack())))
+        spool.result.write_bytes(msgspec.msgpack.encode(people))
     else:
         photo = check_picture("photo", task.photo.unpack())
         depth, focal_px, up = studio.estimate(photo, task.focal_px, task.depth_model, task.geocalib)

@@ -5,7 +5,7 @@ import shutil
 import time
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
 
@@ -13,15 +13,23 @@ from shotwright_protocol.errors import ProtocolError
 from shotwright_protocol.limits import CHUNK_BYTES, MAX_OPEN_JOBS
 from shotwright_protocol.messages import Chunk, Failure, Fetch, Frames, Status, Submit
 from shotwright_protocol.progress import Progress
-from shotwright_protocol.tasks import Settings, ShotTask
+from shotwright_protocol.tasks import ShotTask
 from shotwright_stage.conform import nearest_frames
 
-from ..engines import check_job, reads_frames
+from ..engines import check_job, videos_read
 from .spool import Spool
 
 log = logging.getLogger(__name__)
 
 _SECONDS_KEPT_UNASKED = {"receiving": 600, "done": 24 * 3600}
+
+
+class DefaultModels(NamedTuple):
+    """For jobs that name none."""
+
+    backbone: str | None
+    human_backbone: str | None
+    controller: str | None
 
 
 @dataclass
@@ -31,6 +39,7 @@ class Job:
     label: str
     frames_wanted: int
     frames_received: int = 0
+    videos: tuple[str, ...] = ()
     state: Literal["receiving", "queued", "running", "done"] = "queued"
     progress: Progress = field(default_factory=lambda: Progress("Starting"))
     failure: Failure | None = None
@@ -39,8 +48,7 @@ class Job:
 
 
 class Jobs:
-    def __init__(self, folder: Path, models: Settings) -> None:
-        """`models` has the backbone and controller for jobs that name none."""
+    def __init__(self, folder: Path, models: DefaultModels) -> None:
         self._folder, self._models = folder, models
         self._open: dict[str, Job] = {}
 
@@ -60,7 +68,7 @@ class Jobs:
             backbone, controller = task.settings.backbone, task.settings.controller
             settings = replace(
                 task.settings,
-                backbone=backbone or self._models.backbone,
+                backbone=backbone or (self._models.human_backbone if task.people else self._models.backbone),
                 controller=controller or self._models.controller,
             )
             task, conditions = replace(task, settings=settings), job.spool.conditions(task)
@@ -68,7 +76,8 @@ class Jobs:
             check_job(task.engine, conditions, settings)
             nearest_frames(task.delivery.frames, task.delivery.fps, count)
             job.label = f"{task.engine}, {count} frames of {conditions.size}"
-            if reads_frames(task.engine, conditions):
+            job.videos = videos_read(task.engine, conditions, settings)
+            if job.videos:
                 job.state, job.frames_wanted = "receiving", count
         job.spool.write_task(task)
         self._open[job.id] = job
@@ -81,6 +90,8 @@ class Jobs:
             raise ProtocolError(
                 "bad-message", f"The job has {job.frames_received} of its {job.frames_wanted} frames; send the next."
             )
+        if not all(set(job.videos) <= set(frame) <= {*job.videos, "body_depth"} for frame in request.frames):
+            raise ProtocolError("bad-message", f"Each of this job's frames must hold {', '.join(job.videos)}.")
         for frame in request.frames:
             job.spool.write_frame(job.frames_received, frame)
             job.frames_received += 1
@@ -91,7 +102,9 @@ class Jobs:
     def status(self, job_id: str) -> Status:
         job = self._find(job_id)
         if job.state == "receiving":
-            return Status(job.state, Progress("Receiving frames", job.frames_received, job.frames_wanted))
+            return Status(
+                job.state, Progress("Receiving frames", job.frames_received, job.frames_wanted), wanted=job.videos
+            )
         if job.state == "queued":
             return Status(job.state, Progress(f"Waiting, number {self.queued().index(job) + 1} in the queue"))
         if job.state == "running":

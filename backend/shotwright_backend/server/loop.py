@@ -28,21 +28,21 @@ from shotwright_protocol.progress import Progress
 from shotwright_protocol.tasks import EngineName, Settings
 from shotwright_stage.errors import InputError
 
-from ..engines import check_engine
+from ..engines import Models, check_engine
 from ..failures import report_failure
 from ..hardware import gpu_name
-from .jobs import Jobs
+from .jobs import DefaultModels, Jobs
 from .orders import Preload
 from .runner import Runner
 
 log = logging.getLogger(__name__)
 
 
-def serve(address: Address, engine: EngineName, models: Settings, state: Path | None) -> NoReturn:
+def serve(address: Address, engine: EngineName, models: DefaultModels, state: Path | None) -> NoReturn:
     """Run until interrupted. `engine` is loaded at once and suggested to clients, who may still ask for another."""
     if not address.is_loopback:
         raise InputError("The server has no encryption, so it binds to loopback only. Reach it through an SSH tunnel.")
-    check_engine(engine, models)
+    check_engine(engine, Settings(backbone=models.backbone or models.human_backbone))
     if state:
         state.mkdir(parents=True, exist_ok=True)
     with (
@@ -62,11 +62,13 @@ def serve(address: Address, engine: EngineName, models: Settings, state: Path | 
 
 
 class _Server:
-    def __init__(self, socket: zmq.Socket, engine: EngineName, models: Settings, folder: Path) -> None:
+    def __init__(self, socket: zmq.Socket, engine: EngineName, models: DefaultModels, folder: Path) -> None:
         self._socket, self._engine = socket, engine
         self._release, self._device = version("shotwright"), gpu_name() or "CPU"
         self._jobs = Jobs(folder, models)
-        self._runner = Runner(self._jobs, Preload(engine, models))
+        people = bool(models.human_backbone and not models.backbone)
+        first = Models(models.backbone or models.human_backbone, models.controller, people=people)
+        self._runner = Runner(self._jobs, Preload(engine, first))
 
     def run(self) -> NoReturn:
         try:

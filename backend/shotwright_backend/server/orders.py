@@ -4,12 +4,14 @@ from msgspec import Struct
 
 from shotwright_protocol.messages import Failure
 from shotwright_protocol.progress import Progress
-from shotwright_protocol.tasks import EngineName, Settings
+from shotwright_protocol.tasks import EngineName
+
+from ..engines import Models
 
 
 class Preload(Struct, tag=True):
     engine: EngineName
-    settings: Settings
+    models: Models
 
 
 class Run(Struct, tag=True):

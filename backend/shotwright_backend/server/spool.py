@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
+import numpy as np
 
 from shotwright_protocol.messages import PackedFrame
 from shotwright_protocol.tasks import ShotTask, Task
-from shotwright_stage.conditions import Conditions, Frame, check_picture
+from shotwright_stage.conditions import Conditions, Figures, Frame, check_picture
 from shotwright_stage.errors import InputError
 
 
@@ -33,12 +34,25 @@ class Spool:
     def conditions(self, task: ShotTask) -> Conditions:
         arrays = {name: array.unpack() for name, array in task.arrays.items()}
 
-        def frames() -> Iterator[Frame]:
+        def stored(names: tuple[str, ...]) -> Iterator[dict[str, np.ndarray]]:
             for index in range(len(arrays["w2c"])):
                 packed = msgspec.msgpack.decode((self.folder / f"frame-{index}").read_bytes(), type=PackedFrame)
-                render, hole_mask = check_picture("render", packed.render.unpack()), packed.hole_mask.unpack()
-                if hole_mask.shape != render.shape[:2] or hole_mask.dtype != render.dtype:
-                    raise InputError(f"The hole mask of frame {index} must be uint8 {render.shape[:2]}.")
-                yield Frame(render, hole_mask)
+                yield {name: packed[name].unpack() for name in names if name in packed}
 
-        return Conditions.from_arrays(arrays, frames)
+        def frames() -> Iterator[Frame]:
+            for planes in stored(Frame._fields):
+                _check_plane(planes, "hole_mask", np.uint8, check_picture("render", planes["render"]).shape[:2])
+                yield Frame(**planes)
+
+        def figures() -> Iterator[Figures]:
+            for planes in stored(Figures._fields):
+                _check_plane(planes, "hands", np.uint8, check_picture("body", planes["body"]).shape)
+                _check_plane(planes, "body_depth", np.float32, arrays["image"].shape[:2])
+                yield Figures(**planes)
+
+        return Conditions.from_arrays(arrays, frames, figures if task.people else None)
+
+
+def _check_plane(planes: dict[str, np.ndarray], name: str, dtype: type, shape: tuple[int, ...]) -> None:
+    if name in planes and (planes[name].dtype, planes[name].shape) != (dtype, shape):
+        raise InputError(f"Each frame's {name} must be {dtype.__name__} {shape}.")

@@ -6,6 +6,7 @@ from numba import njit
 from ..conform import Size
 from ..fill import fill_smoothly
 from ..photo_set import PhotoSet
+from .figures import draw_clay
 from .layers import back_layer, front_layer
 from .surfaces import sharp_disparity
 
@@ -23,20 +24,26 @@ class Previs:
             back_layer(photo_set.photo, disparity, photo_set.K[0, 0]),
         )
 
-    def draw(self, K: np.ndarray, w2c: np.ndarray, size: Size) -> np.ndarray:
+    def draw(self, K: np.ndarray, w2c: np.ndarray, size: Size, body_depth: np.ndarray | None = None) -> np.ndarray:
         """[H,W,3] uint8, for a camera given in the photo's frame. It releases the GIL."""
         warp = (K @ np.column_stack([w2c[:3, :3] @ self._to_ray, w2c[:3, 3]])).astype(f32)
         picture = np.zeros((size.height, size.width, 3), np.uint8)
         nearness = np.zeros((size.height, size.width), f32)
         seen = np.zeros((size.height, size.width, 2), f32)
+        of_set = nearness
         for layer in self._layers:
             _draw_quads(layer.xs, layer.ys, layer.corners, warp, nearness, seen)
+            if body_depth is not None:
+                of_set = np.where(nearness == np.inf, of_set, nearness)
             _paint(layer.texture, layer.margin, nearness, seen, picture)
         covered = nearness > 0
         if not covered.all():  # The camera looks where the photo never did.
-            if not covered.any():
-                return np.full_like(picture, self._layers[0].texture[::8, ::8].mean((0, 1)))
-            picture = (fill_smoothly(picture, covered) + 0.5).astype(np.uint8)
+            filled = (
+                fill_smoothly(picture, covered) if covered.any() else self._layers[0].texture[::8, ::8].mean((0, 1))
+            )
+            picture[:] = filled + 0.5
+        if body_depth is not None:
+            draw_clay(body_depth, of_set, np.linalg.inv(K), picture, seen)
         return _soften_seams(picture, seen, _SEAM_PIXELS * max(1 / (K[0, 0] * self._to_ray[0, 0]), 1))
 
 

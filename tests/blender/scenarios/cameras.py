@@ -57,7 +57,11 @@ def make_keys_linear():
 
 
 def sampled(scene):
-    sampler = artist.addon("sampling").sample_cameras(lambda: scene)
+    from shotwright_stage.conform import sample_times
+
+    framing = artist.addon("framing")
+    times = sample_times(scene.frame_start, scene.frame_end, framing.frame_rate(scene))
+    sampler = artist.addon("sampling").sample(scene.session_uid, times, "", lambda at: framing.current_camera(at, at.shotwright.set))
     try:
         while True:
             next(sampler)

@@ -13,20 +13,40 @@ from torch.nn import functional
 from .controller import IMAGE_MASK_CHANNELS, PATCH, Hints, PCDController, Rope
 
 KeysAndValues = tuple[Tensor, Tensor]
-Context = tuple[KeysAndValues, KeysAndValues]  # of the text, and of the image
+Context = tuple[KeysAndValues, ...]  # of the text, and of the image if the backbone takes one
+
+
+class Prompt(NamedTuple):
+    """What one guidance pass is told."""
+
+    text: Tensor  # [B,512,D]
+    image: Tensor | None = None  # [B,257,D], from CLIP
+    reference: Tensor | None = None  # [B,16,1,H,W]: the photo's latent, for RealisDance
+
+
+class CameraControl(NamedTuple):
+    render_latent: Tensor  # [B,16,F,H,W]
+    hole_mask: Tensor  # [B,1,4F-3,8H,8W]
+    rays: Tensor  # [B,6,4F-3,8H,8W]
+
+
+class _Pass(NamedTuple):
+    contexts: list[Context]  # for each block
+    reference_tokens: Tensor | None
 
 
 class Job(NamedTuple):
     """Everything that stays the same from step to step."""
 
-    image_condition: Tensor  # [B,20,F,H,W]
-    contexts: list[list[Context]]  # for each prompt, for each block
-    hints: Hints
+    image_condition: Tensor  # [B,20,F,H,W]; with no channels for a text-to-video backbone
+    passes: list[_Pass]
+    hints: Hints | None
+    pose_tokens: Tensor | None
     rope: Rope
 
 
 class Denoiser:
-    def __init__(self, backbone: WanTransformer3DModel, controller: PCDController) -> None:
+    def __init__(self, backbone: WanTransformer3DModel, controller: PCDController | None) -> None:
         self.backbone, self.controller = backbone, controller
         self.dtype = backbone.patch_embedding.weight.dtype
         for block in backbone.blocks:
@@ -34,41 +54,51 @@ class Denoiser:
 
     def prepare(
         self,
-        prompts: Sequence[Tensor],
-        image_embeds: Tensor,
+        prompts: Sequence[Prompt],
         image_condition: Tensor,
-        render_latent: Tensor,
-        hole_mask: Tensor,
-        rays: Tensor,
+        camera: CameraControl | None,
+        pose: Tensor | None = None,
     ) -> Job:
+        """`pose` is the body's latent and then the hands', for RealisDance."""
+        backbone, hints = self.backbone, None
+        if camera and self.controller:
+            image_mask = image_condition[:, :IMAGE_MASK_CHANNELS]
+            image_mask = functional.pad(image_mask, (0, 0, 0, 0, 0, 0, 0, IMAGE_MASK_CHANNELS - image_mask.shape[1]))
+            hints = self.controller.prepare(image_mask, *camera)
+        passes = [self._prepare_pass(prompt) for prompt in prompts]
+        if pose is None:
+            return Job(image_condition, passes, hints, None, backbone.rope(image_condition))
+        return Job(image_condition, passes, hints, backbone.pose_tokens(pose), backbone.rope_with_reference(pose))
+
+    def _prepare_pass(self, prompt: Prompt) -> _Pass:
         embedder, attentions = self.backbone.condition_embedder, [block.attn2 for block in self.backbone.blocks]
-        image = embedder.image_embedder(image_embeds.to(self.dtype))
-        of_image = [(each.norm_added_k(each.add_k_proj(image)), each.add_v_proj(image)) for each in attentions]
-        contexts = []
-        for prompt in prompts:
-            text = embedder.text_embedder(prompt.to(self.dtype))
-            of_text = [(each.norm_k(each.to_k(text)), each.to_v(text)) for each in attentions]
-            contexts.append(list(zip(of_text, of_image, strict=True)))
-        hints = self.controller.prepare(image_condition[:, :IMAGE_MASK_CHANNELS], render_latent, hole_mask, rays)
-        return Job(image_condition, contexts, hints, self.backbone.rope(render_latent))
+        text = embedder.text_embedder(prompt.text.to(self.dtype))
+        sources = [[(each.norm_k(each.to_k(text)), each.to_v(text)) for each in attentions]]
+        if prompt.image is not None:
+            image = embedder.image_embedder(prompt.image.to(self.dtype))
+            sources.append([(each.norm_added_k(each.add_k_proj(image)), each.add_v_proj(image)) for each in attentions])
+        reference = None if prompt.reference is None else self.backbone.reference_tokens(prompt.reference)
+        return _Pass(list(zip(*sources, strict=True)), reference)
 
     def __call__(self, job: Job, latents: Tensor, timestep: Tensor, control_strength: float) -> list[Tensor]:
         """The float32 velocity under each prompt. The controller sees no text, so it runs once for them all."""
-        backbone, embedder = self.backbone, self.backbone.condition_embedder
+        backbone, controller, embedder = self.backbone, self.controller, self.backbone.condition_embedder
         time = embedder.time_embedder(embedder.timesteps_proj(timestep)).to(self.dtype)
         modulation = embedder.time_proj(functional.silu(time)).unflatten(1, (6, -1))
-        control = self.controller(latents, time, job.hints) if control_strength else []
+        control = controller(latents, time, job.hints) if controller and job.hints and control_strength else []
         patches = backbone.patch_embedding(torch.cat([latents, job.image_condition], 1).to(self.dtype))
-        first_tokens = patches.flatten(2).transpose(1, 2).contiguous()
+        video = patches.flatten(2).transpose(1, 2).contiguous()
+        if job.pose_tokens is not None:
+            video += job.pose_tokens
 
-        velocities = []
-        for contexts in job.contexts:
-            tokens = first_tokens
+        velocities, of_video = [], slice(video.shape[1])
+        for contexts, reference in job.passes:
+            tokens = video if reference is None else torch.cat([video, reference], 1)
             for at, (block, context) in enumerate(zip(backbone.blocks, contexts, strict=True)):
                 tokens = block(tokens, context, modulation, job.rope)
-                if at < len(control):
-                    tokens = torch.add(tokens, self.controller.residual(at, control[at]), alpha=control_strength)
-            velocities.append(self._to_video(tokens, time, patches.shape[2:]))
+                if controller and at < len(control):
+                    tokens[:, of_video].add_(controller.residual(at, control[at]), alpha=control_strength)
+            velocities.append(self._to_video(tokens[:, of_video], time, patches.shape[2:]))
         return velocities
 
     def _to_video(self, tokens: Tensor, time: Tensor, grid: torch.Size) -> Tensor:
@@ -88,8 +118,8 @@ class _PreparedCrossAttention:
             return values.unflatten(2, (attention.heads, -1))
 
         query = heads(attention.norm_q(attention.to_q(tokens)))
-        from_text, from_image = (
+        from_text, *from_image = (
             dispatch_attention_fn(query, heads(keys), heads(values), backend=self._attention_backend)
             for keys, values in context
         )
-        return attention.to_out[0]((from_text + from_image).flatten(2))
+        return attention.to_out[0](sum(from_image, from_text).flatten(2))

@@ -10,7 +10,8 @@ from diffusers import AutoencoderKLWan
 from torch import Tensor
 from transformers import AutoTokenizer, CLIPImageProcessorPil, CLIPVisionModel, UMT5EncoderModel
 
-from ...checkpoints import load_strictly, loading
+from ...checkpoints import Unavailable, load_strictly, loading, locate
+from ...models import WAN
 from .controller import IMAGE_MASK_CHANNELS
 
 TEXT_TOKENS = 512
@@ -20,16 +21,26 @@ def clean_prompt(prompt: str) -> str:
     return " ".join(html.unescape(html.unescape(ftfy.fix_text(prompt))).split())
 
 
+def _image_processor(folder: Path, side: int) -> CLIPImageProcessorPil:
+    """RealisDance is published without one, and Uni3C gives it Wan's."""
+    if not (folder / "image_processor").is_dir():
+        try:
+            folder = locate(WAN.name, ["image_processor/*"])
+        except Unavailable:  # Then as in RealisDance's own code, which stretches the photo.
+            return CLIPImageProcessorPil(size={"height": side, "width": side}, do_center_crop=False)
+    with loading(folder / "image_processor"):
+        return CLIPImageProcessorPil.from_pretrained(folder / "image_processor")
+
+
 class Encoders:
-    def __init__(self, folder: Path, dtype: torch.dtype, device: torch.device) -> None:
+    def __init__(self, folder: Path, dtype: torch.dtype, device: torch.device, takes_image: bool) -> None:
         self._device = device
         with loading(folder / "tokenizer"):
             self._tokenizer = AutoTokenizer.from_pretrained(folder / "tokenizer", trust_remote_code=False)
-        with loading(folder / "image_processor"):
-            self._image_processor = CLIPImageProcessorPil.from_pretrained(folder / "image_processor")
         self._text = load_strictly(UMT5EncoderModel, folder / "text_encoder", dtype).to(device)
-        self._clip = load_strictly(CLIPVisionModel, folder / "image_encoder", torch.float32, ("visual_projection",))
-        self._clip.to(device)
+        if takes_image:
+            self._clip = load_strictly(CLIPVisionModel, folder / "image_encoder", torch.float32, ("visual_projection",))
+            self._image_processor = _image_processor(folder, self._clip.to(device).config.image_size)
         self._vae = load_strictly(AutoencoderKLWan, folder / "vae", torch.float32).to(device)
         self._mean, self._deviation = (
             torch.tensor(values, device=device).view(1, -1, 1, 1, 1)
@@ -51,11 +62,11 @@ class Encoders:
         """[B,3,4n+1,H,W] in -1..1 to normalised latents, [B,16,n+1,H/8,W/8]."""
         return (self._vae.encode(video).latent_dist.mode() - self._mean) / self._deviation
 
-    def first_frame(self, video: Tensor) -> Tensor:
-        """[B,20,n+1,H/8,W/8]: a mask that marks the first frame as given, and that frame followed by grey."""
-        latents = self.video(torch.nn.functional.pad(video[:, :, :1], (0, 0, 0, 0, 0, video.shape[2] - 1)))
+    def first_frame(self, photo: Tensor, frames: int, given: bool) -> Tensor:
+        """[B,20,n+1,H/8,W/8]: a mask that says whether the first frame is given, and that frame followed by grey."""
+        latents = self.video(torch.nn.functional.pad(photo * given, (0, 0, 0, 0, 0, frames - 1)))
         mask = torch.zeros_like(latents[:, :IMAGE_MASK_CHANNELS])
-        mask[:, :, 0] = 1
+        mask[:, :, 0] = given
         return torch.cat([mask, latents], 1)
 
     def decode(self, latents: Tensor) -> Tensor:

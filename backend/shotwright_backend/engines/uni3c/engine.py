@@ -5,27 +5,31 @@ import torch
 from diffusers import UniPCMultistepScheduler
 
 from shotwright_protocol.progress import Reporter
-from shotwright_protocol.tasks import Precision, Settings
+from shotwright_protocol.tasks import Settings
 from shotwright_stage.conditions import Conditions
 from shotwright_stage.conform import model_frame_count
 from shotwright_stage.errors import InputError
 
 from ...checkpoints import loading
+from ...models import CONTROLLER, REALISDANCE, WAN
+from .. import Models
 from .controller import LATENT_CHANNELS
-from .denoiser import Job
+from .denoiser import CameraControl, Job, Prompt
 from .encoders import Encoders
 from .inputs import Inputs
 from .sampler import make_scheduler, sample
-from .weights import BACKBONE, CONTROLLER, load_controller, load_denoiser, locate_backbone
+from .weights import load_controller, load_denoiser, locate_backbone
 
 
 class Uni3CEngine:
-    def __init__(self, backbone: str | None, controller: str | None, dtype: Precision | None, device: str) -> None:
+    def __init__(self, models: Models, device: str) -> None:
         self._device = torch.device(device)
-        self._dtype = getattr(torch, dtype or ("bfloat16" if device == "cuda" else "float32"))
-        steering, folder = load_controller(controller or CONTROLLER), locate_backbone(backbone or BACKBONE)
-        self.denoiser = load_denoiser(folder, steering, self._dtype, self._device)
-        self.encoders = Encoders(folder, self._dtype, self._device)
+        self._dtype = getattr(torch, models.dtype or ("bfloat16" if device == "cuda" else "float32"))
+        steering = load_controller(models.controller or CONTROLLER.name) if models.camera_control else None
+        folder = locate_backbone(models.backbone or (REALISDANCE if models.people else WAN).name)
+        self.denoiser = load_denoiser(folder, steering, self._dtype, self._device, models.people)
+        self._takes_image = bool(self.denoiser.backbone.config.image_dim)
+        self.encoders = Encoders(folder, self._dtype, self._device, self._takes_image)
         with loading(folder / "scheduler"):
             self._schedule = UniPCMultistepScheduler.load_config(folder / "scheduler")
 
@@ -41,7 +45,7 @@ class Uni3CEngine:
 
     def denoise(self, conditions: Conditions, settings: Settings, report: Reporter) -> torch.Tensor:
         latents = self._noise(conditions, settings.seed)
-        job = self._prepare(conditions, settings, report)
+        job = self._prepare(conditions, settings, latents, report)
         steps = sample(self.denoiser, job, make_scheduler(self._schedule, settings.steps), latents, settings)
         report("Sampling", 0, settings.steps)
         for step, latents in enumerate(steps, 1):
@@ -49,16 +53,31 @@ class Uni3CEngine:
             report("Sampling", step, settings.steps)
         return latents
 
-    def _prepare(self, conditions: Conditions, settings: Settings, report: Reporter) -> Job:
-        report("Encoding the prompt")
-        prompts = [settings.prompt, settings.negative_prompt] if settings.guidance > 1 else [settings.prompt]
-        texts = [self.encoders.text(prompt) for prompt in prompts]
-        report("Encoding the photo")
-        inputs = Inputs.of(conditions, self._device)
-        image, first_frame = self.encoders.image(inputs.image), self.encoders.first_frame(inputs.render)
-        report("Encoding the point render")
-        render_latent = self.encoders.video(inputs.render)
-        return self.denoiser.prepare(texts, image, first_frame, render_latent, inputs.hole_mask, inputs.rays)
+    def _prepare(self, conditions: Conditions, settings: Settings, noise: torch.Tensor, report: Reporter) -> Job:
+        encoders, inputs, people = self.encoders, Inputs(conditions, self._device), bool(conditions.figures)
+        report("Encoding the prompt and the photo")
+        prompts = [self._prompt(settings.prompt, inputs.image, inputs.photo(), people)]
+        if settings.guidance_scale > 1 and settings.camera_control:
+            prompts.append(prompts[0]._replace(text=encoders.text(settings.negative_prompt)))
+        elif settings.guidance_scale > 1:  # On its own, RealisDance is guided away from a grey photo too.
+            grey = np.full_like(inputs.image, 128), torch.zeros_like(inputs.photo())
+            prompts.append(self._prompt(settings.negative_prompt, *grey, people))
+        first_frame = noise[:, :0]
+        if self._takes_image:  # RealisDance takes the photo as a reference, so the shot need not open on its pose.
+            first_frame = encoders.first_frame(inputs.photo(), inputs.frame_count, given=not people)
+        camera = pose = None
+        if people:
+            report("Encoding the people")
+            pose = torch.cat([encoders.video(video) for video in inputs.body_and_hands()], dim=1)
+        if settings.camera_control:
+            report("Encoding the point render")
+            render, hole_mask = inputs.render_and_holes()
+            camera = CameraControl(encoders.video(render), hole_mask, inputs.rays())
+        return self.denoiser.prepare(prompts, first_frame, camera, pose)
+
+    def _prompt(self, text: str, image: np.ndarray, photo: torch.Tensor, people: bool) -> Prompt:
+        embeds = self.encoders.image(image) if self._takes_image else None
+        return Prompt(self.encoders.text(text), embeds, self.encoders.video(photo) if people else None)
 
     def _noise(self, conditions: Conditions, seed: int) -> torch.Tensor:
         width, height = conditions.size.floored()

@@ -1,9 +1,10 @@
 """Conditions as the tensors that the networks take."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
 
 import numpy as np
 import torch
+from torch import Tensor
 from torch.nn.functional import interpolate
 
 from shotwright_stage.conditions import Conditions
@@ -13,31 +14,58 @@ from shotwright_stage.photo_set import resize_photo
 from .rays import pluecker_rays
 
 
-@dataclass(frozen=True)
 class Inputs:
-    image: np.ndarray  # [H,W,3] uint8
-    render: torch.Tensor  # [1,3,F,H,W], -1..1
-    hole_mask: torch.Tensor  # [1,1,F,H,W], 1 in holes
-    rays: torch.Tensor  # [1,6,F,H,W]
+    """Sides are floored to multiples of 16, and the last frame is held until there are 4n + 1. Pictures are -1..1."""
 
-    @classmethod
-    def of(cls, conditions: Conditions, device: torch.device) -> "Inputs":
-        """Sides are floored to multiples of 16, and the last frame is held until there are 4n + 1."""
-        size, given = conditions.size.floored(), len(conditions.cameras)
-        shape, count = (size.height, size.width), model_frame_count(given)
-        image = resize_photo(conditions.image, size)
-        render = torch.empty(1, 3, count, *shape, device=device)
-        hole_mask = torch.empty(1, 1, count, *shape, device=device)
-        for at, frame in enumerate(conditions.frames()):
-            pixels = _signed(frame.render if at else image, device)
-            render[:, :, at] = pixels if pixels.shape[2:] == shape else interpolate(pixels, shape, mode="bicubic")
-            holes = torch.tensor(frame.hole_mask > 127, device=device)[None, None].float()
-            hole_mask[:, :, at] = interpolate(holes, shape, mode="nearest")
-        for video in (render.clamp_(-1, 1), hole_mask):
-            video[:, :, given:] = video[:, :, given - 1 : given]
-        cameras = conditions.cameras.resized(conditions.size, size).take(np.minimum(np.arange(count), given - 1))
-        return cls(image, render, hole_mask, pluecker_rays(cameras, size, device))
+    def __init__(self, conditions: Conditions, device: torch.device) -> None:
+        self._conditions, self._device, self._size = conditions, device, conditions.size.floored()
+        self._shape = self._size.height, self._size.width
+        self.frame_count = model_frame_count(len(conditions.cameras))
+        self.image = resize_photo(conditions.image, self._size)  # [H,W,3] uint8
 
+    def photo(self) -> Tensor:
+        """[1,3,1,H,W]."""
+        return self._picture(self.image)[:, :, None]
 
-def _signed(picture: np.ndarray, device: torch.device) -> torch.Tensor:
-    return torch.tensor(picture, device=device).permute(2, 0, 1)[None] / 255 * 2 - 1
+    def render_and_holes(self) -> tuple[Tensor, ...]:
+        """[1,3,F,H,W], and [1,1,F,H,W] with 1 in holes."""
+        frames = enumerate(self._conditions.frames())
+        return self._videos(
+            (self._picture(render if at else self.image), self._mask(holes)) for at, (render, holes) in frames
+        )
+
+    def body_and_hands(self) -> tuple[Tensor, ...]:
+        assert self._conditions.figures
+        return self._videos(
+            (self._picture(each.body), self._picture(each.hands)) for each in self._conditions.figures()
+        )
+
+    def rays(self) -> Tensor:
+        """[1,6,F,H,W]."""
+        cameras = self._conditions.cameras.resized(self._conditions.size, self._size)
+        return pluecker_rays(
+            cameras.take(np.minimum(np.arange(self.frame_count), len(cameras) - 1)), self._size, self._device
+        )
+
+    def _videos(self, frames: Iterable[tuple[Tensor, ...]]) -> tuple[Tensor, ...]:
+        for at, planes in enumerate(frames):
+            if at == 0:
+                videos = tuple(plane.new_empty(*plane.shape[:2], self.frame_count, *self._shape) for plane in planes)
+            for video, plane in zip(videos, planes, strict=True):
+                video[:, :, at] = plane
+        for video in videos:
+            video[:, :, at + 1 :] = video[:, :, at : at + 1]
+        return videos
+
+    def _picture(self, picture: np.ndarray) -> Tensor:
+        pixels = torch.tensor(picture, device=self._device).permute(2, 0, 1)[None] / 255 * 2 - 1
+        return (
+            pixels
+            if pixels.shape[2:] == self._shape
+            else interpolate(pixels, self._shape, mode="bicubic").clamp_(-1, 1)
+        )
+
+    def _mask(self, mask: np.ndarray) -> Tensor:
+        return interpolate(
+            torch.tensor(mask > 127, device=self._device)[None, None].float(), self._shape, mode="nearest"
+        )

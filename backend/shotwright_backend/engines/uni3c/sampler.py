@@ -28,6 +28,6 @@ def sample(
         strength = settings.control_strength if controlled else 0
         velocity, *unguided = denoiser(job, latents, timestep[None].to(noise.device), strength)
         if unguided:
-            velocity = unguided[0] + settings.guidance * (velocity - unguided[0])
+            velocity = unguided[0] + settings.guidance_scale * (velocity - unguided[0])
         latents = scheduler.step(velocity, timestep, latents, return_dict=False)[0]
         yield latents

@@ -1,0 +1,43 @@
+"""Many keys at once, which `keyframe_insert` would take a hundred times longer to set."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import bpy
+import numpy as np
+
+_HAS_SLOTS = bpy.app.version >= (4, 4)
+_LINEAR = 1
+
+
+class Channel(NamedTuple):
+    data_path: str
+    group: str
+    values: np.ndarray  # [frames, components]
+
+
+def new_action(name: str, first_frame: int, channels: Iterable[Channel]) -> bpy.types.Action:
+    """For an object, with a key on each frame."""
+    holder = action = bpy.data.actions.new(name)
+    if _HAS_SLOTS:
+        strip = action.layers.new("Layer").strips.new(type="KEYFRAME")
+        holder = strip.channelbag(action.slots.new("OBJECT", name), ensure=True)
+    for data_path, group, values in channels:
+        if not np.ptp(values, axis=0).any():
+            values = values[:1]
+        keys = np.empty((len(values), 2), np.float32)
+        keys[:, 0] = first_frame + np.arange(len(values))
+        for index, keys[:, 1] in enumerate(values.T):
+            curve = holder.fcurves.new(data_path, index=index)
+            curve.group = holder.groups.get(group) or holder.groups.new(group)
+            curve.keyframe_points.add(len(keys))
+            curve.keyframe_points.foreach_set("co", keys.ravel())
+            curve.keyframe_points.foreach_set("interpolation", np.full(len(keys), _LINEAR, np.int32))
+            curve.update()
+    return action
+
+
+def play(player: bpy.types.AnimData | bpy.types.NlaStrip, action: bpy.types.Action) -> None:
+    player.action = action
+    if _HAS_SLOTS:
+        player.action_slot = action.slots[0]

@@ -1,0 +1,1 @@
+"""Characters: their armatures and meshes, their clips, and the People panel."""
