@@ -5,6 +5,7 @@ import os
 import sys
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import bpy
@@ -52,6 +53,23 @@ def main(archive: str, address: str, folder: str, cases: str) -> None:
         scene.frame_end = (frames - 1) * 24 // 16
         seconds.append([finish(lambda: bpy.ops.shotwright.generate(wait=False)) for _ in range(2)][-1])
     results |= {"Longest stall in Generate": max(stalls), "generate": seconds}
+
+    scene.shotwright.resolution, scene.frame_end, set_ = "480p", 120, scene.shotwright.set
+    scene.shotwright.set = None  # So that nobody is looked for.
+    preferences = bpy.context.preferences.addons[ADDON].preferences
+    for body, preferences.smplx_folder, frames in (
+        ("SMPL-X", folder, 2000),
+        ("open body", "", 20000),
+        ("open body", "", 2000),
+    ):
+        for character in [each for each in scene.objects if each.type == "ARMATURE"]:
+            bpy.data.batch_remove([character, *character.children])
+        stalls.clear()
+        load = partial(bpy.ops.shotwright.import_motion, filepath=f"{folder}/walk{frames}.npz", wait=False)
+        results[f"Import of {frames} frames, {body}"] = finish(load)
+        results[f"Longest stall in that import of {frames}, {body}"] = max(stalls)
+    scene.shotwright.set, bpy.context.object.location.y = set_, 6
+    results["Previs with a character"] = [finish(lambda: bpy.ops.shotwright.generate(wait=False)) for _ in range(2)][-1]
     Path(folder, "addon.json").write_text(json.dumps(results))
     bpy.ops.preferences.addon_disable(module=ADDON)
 

@@ -17,6 +17,7 @@ from shotwright_backend.engines.previs import PrevisEngine
 from shotwright_protocol.progress import Reporter
 from shotwright_protocol.tasks import Settings
 from shotwright_stage.conform import AREAS, video_size
+from tests import performer
 
 from .common import median_seconds, motorcycle
 from .rasteriser import orbit
@@ -35,6 +36,9 @@ def main() -> None:
             address, photo_set = re.findall(r"tcp://[\d.:]+", server.stderr.readline())[0], motorcycle()
             Image.fromarray(photo_set.photo).save(f"{folder}/photo.png")
             np.save(f"{folder}/depth.npy", photo_set.depth)
+            np.savez(f"{folder}/SMPLX_NEUTRAL.npz", **performer.smplx_model(0))
+            for frames in (2000, 20000):
+                performer.save_walk(f"{folder}/walk{frames}.npz", frames, fps=24)
             archive = run([sys.executable, ROOT / "build_addon.py", "--platform=linux-x64", "--out", folder]).stdout
             bpy_python = Path(run([ROOT / "scripts/bpy-env", "4.5"]).stdout.strip(), "bin/python")
             in_blender = [bpy_python, ROOT / "bench/in_blender.py", archive.strip(), address, folder, json.dumps(CASES)]

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import bpy
 
+from .people.character import characters
 from .set_object import active_set
 
 _TOP_CHANNEL = 128
@@ -57,8 +58,9 @@ def shows_take(scene: bpy.types.Scene) -> bool:
 def show_over_camera(scene: bpy.types.Scene) -> None:
     settings, set_ = scene.shotwright, active_set(scene)
     for view_layer in scene.view_layers:
-        if set_ and set_.name in view_layer.objects:  # The lines of its box would cross the take.
-            set_.hide_set(shows_take(scene), view_layer=view_layer)
+        for drawn_on_top in (set_, *characters(scene)):  # The set's box and their bones would cross the take.
+            if drawn_on_top and drawn_on_top.name in view_layer.objects:
+                drawn_on_top.hide_set(shows_take(scene), view_layer=view_layer)
     for camera in bpy.data.cameras:
         for background in camera.background_images:
             if settings.take and background.clip == settings.take:

@@ -10,8 +10,9 @@ from bpy_extras.view3d_utils import location_3d_to_region_2d
 from gpu_extras.batch import batch_for_shader
 from mathutils import Matrix
 
+from .people.character import cast_of
 from .session import current
-from .set_object import COLOUR, active_set, fingerprint, read_attribute
+from .set_object import COLOUR, PIXEL, active_set, fingerprint, read_attribute
 from .takes import shows_take
 
 # A point is as wide as its pixel of the photo, so the set looks solid from any distance.
@@ -46,12 +47,17 @@ def _point_shader() -> gpu.types.GPUShader:
 
 def draw_points(set_: bpy.types.Object, view: Matrix, projection: Matrix, region_width: int) -> None:
     shader, mesh = _point_shader(), set_.data
-    key = fingerprint(set_)
+    settings = bpy.context.scene.shotwright
+    played = sorted({character.shotwright_character.person for character, _ in cast_of(bpy.context.scene)} - {0})
+    key = fingerprint(set_), played, settings.mask_out_people
     if _cached.get("points", (None,))[0] != key:
         points = {
             "position": read_attribute(mesh, "position", "vector", 3),
             "colour": read_attribute(mesh, COLOUR, "color", 4),
         }
+        if played and set_.shotwright.people:
+            shown = _beside_characters(set_, played, ghosted=not settings.mask_out_people)
+            points = {name: values[shown] for name, values in points.items()}
         _cached["points"] = key, batch_for_shader(shader, "POINTS", points)
     shader.bind()
     shader.uniform_float("to_clip", projection @ view @ set_.matrix_world)
@@ -64,6 +70,18 @@ def draw_points(set_: bpy.types.Object, view: Matrix, projection: Matrix, region
     gpu.state.depth_mask_set(False)
     gpu.state.depth_test_set("NONE")
     gpu.state.program_point_size_set(False)
+
+
+def _beside_characters(set_: bpy.types.Object, played: list[int], ghosted: bool) -> np.ndarray:
+    """Which points to draw. A played person would hide the character, so only a veil of them is kept."""
+    import msgspec
+
+    from shotwright_protocol.tasks import PeopleResult
+
+    labels, _ = msgspec.json.decode(set_.shotwright.people, type=PeopleResult).unpack()
+    shown, step = ~np.isin(labels, played), max(len(labels) // 120, 2)
+    shown[::step, ::step] |= ghosted
+    return shown.ravel()[read_attribute(set_.data, PIXEL, "value", 1, np.int32)[:, 0]]
 
 
 def draw_picture(picture: np.ndarray, corners: list[Any]) -> None:

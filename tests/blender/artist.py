@@ -79,3 +79,8 @@ def error_of(operator, **options):
     except RuntimeError as error:
         return str(error)
     raise AssertionError("The operator did not fail.")
+
+
+def import_motion(path):
+    assert bpy.ops.shotwright.import_motion(filepath=str(path)) == {"FINISHED"}
+    return bpy.context.view_layer.objects.active

@@ -1,6 +1,7 @@
 """Installs the built zip in each supported bpy, and runs the scenarios there, one process each."""
 
 import ast
+import functools
 import json
 import os
 import platform
@@ -10,8 +11,11 @@ import tomllib
 import zipfile
 from pathlib import Path
 
+import numpy as np
 import pytest
 import skimage.data
+
+from tests import performer
 
 ROOT = Path(__file__).parents[2]
 SCENARIOS = [
@@ -40,25 +44,69 @@ def test_each_platform_has_a_zip_with_wheels_for_both_pythons(zips):
         assert sorted(wheel.split("-")[2] for wheel in manifest["wheels"] if "numba" in wheel) == ["cp311", "cp313"]
 
 
-@pytest.fixture(scope="module", params=["4.2", "4.5", "5.3"])
-def in_blender(request, zips, tmp_path_factory):
-    python = Path(subprocess.check_output([ROOT / "scripts/bpy-env", request.param], text=True).strip(), "bin/python")
-    home = tmp_path_factory.mktemp("blender")
-    environment = os.environ | {"BLENDER_USER_RESOURCES": str(home), "HOME": str(home)}
+@pytest.fixture(scope="module")
+def blenders(zips, tmp_path_factory):
+    """Gives a function that runs a scenario in that version, with the zip installed."""
 
-    def run(scenario, **given):
-        command = [python, "-m", "tests.blender.drive", scenario, json.dumps(given, default=str)]
-        done = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True, timeout=600)
-        assert done.returncode == 0, done.stdout + done.stderr
-        assert "Traceback" not in done.stderr, done.stderr
+    @functools.cache
+    def installed(version):
+        python = Path(subprocess.check_output([ROOT / "scripts/bpy-env", version], text=True).strip(), "bin/python")
+        home = tmp_path_factory.mktemp("blender")
+        environment = os.environ | {"BLENDER_USER_RESOURCES": str(home), "HOME": str(home)}
 
-    run("install", zip=zips[THIS_PLATFORM])
-    return run
+        def run(scenario, **given):
+            command = [python, "-m", "tests.blender.drive", scenario, json.dumps(given, default=str)]
+            done = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True, timeout=600)
+            assert done.returncode == 0, done.stdout + done.stderr
+            assert "Traceback" not in done.stderr, done.stderr
+
+        run("install", zip=zips[THIS_PLATFORM])
+        return run
+
+    return installed
 
 
-@pytest.mark.parametrize("scenario", SCENARIOS)
-def test_scenario(in_blender, scenario, server, room_files, tmp_path):
-    example = Path(skimage.data.data_dir, "motorcycle_left.png")
-    in_blender(
-        scenario, server=server.address, log=server.state / "log", room=room_files, folder=tmp_path, example=example
+@pytest.fixture(scope="module")
+def smplx_motion(smplx_folder, tmp_path_factory):
+    """Three random poses, with the vertices that the smplx package gives for them."""
+    random, path = np.random.default_rng(0), tmp_path_factory.mktemp("motion") / "poses.npz"
+    poses, translations, betas = (
+        random.normal(0, 0.3, (3, 55, 3)),
+        random.normal(0, 0.05, (3, 3)),
+        random.normal(0, 1, 16),
+    )
+    vertices = performer.smplx_vertices(smplx_folder, "male", "npz", poses, translations, betas, flat_hands=True)
+    np.savez(
+        path,
+        poses=poses,
+        trans=translations,
+        betas=betas,
+        gender="male",
+        fps=24,
+        flat_hand_mean=True,
+        vertices=vertices,
+    )
+    return path
+
+
+@pytest.mark.parametrize(
+    ("version", "scenario"),
+    [
+        (version, scenario)
+        for version in ("4.2", "4.5", "5.3")
+        for scenario in SCENARIOS
+        if version == "4.5" or "check_once" not in scenario  # Those spend their time on the server.
+    ],
+)
+def test_scenario(blenders, version, scenario, server, shared, room_files, smplx_folder, smplx_motion, tmp_path):
+    blenders(version)(
+        scenario,
+        server=server.address,
+        log=server.state / "log",
+        room=room_files,
+        folder=tmp_path,
+        example=Path(skimage.data.data_dir, "motorcycle_left.png"),
+        samples=shared / "samples",
+        smplx=smplx_folder,
+        smplx_motion=smplx_motion,
     )

@@ -12,6 +12,7 @@ from ..rotations import unit
 from .recording import Rig
 
 _HELPERS = {"ik", "mch", "pole", "target", "ctrl", "control", "vis", "tweak", "end", "nub", "top"}
+_SIDE_WORDS = {"left", "right", "l", "r"}
 _TWISTS = {"twist", "roll", "share"}
 _FINGER_WORDS = {
     "index": {"index", "finger1"}, "middle": {"middle", "mid", "finger2"}, "ring": {"ring", "finger3"},
@@ -152,10 +153,17 @@ class _Tree:
     def neck(self, chest: int, limbs: list[_Limb]) -> dict[str, int]:
         of_limbs = {joint for limb in limbs for joint in (*self.above(limb.end), limb.end, *self.below(limb.top))}
         of_limbs |= {joint for top in of_limbs - {chest, *self.above(chest)} for joint in self.below(top)}
-        free = [joint for joint in self.below(chest) if joint not in of_limbs]
+        central = [at for at, words in enumerate(self.words) if not words & _SIDE_WORDS and at not in of_limbs]
+        heads, necks = (
+            [at for at in central if part in self.words[at] and not self.words[at] & _HELPERS]
+            for part in ("head", "neck")
+        )
+        if heads and necks:  # In a rig with controls they need not hang from the chest.
+            return {"head": heads[0], "neck": necks[0]}
+        free = sorted({*self.below(chest)} & {*central})
         if not free:
             return {}
-        named = [joint for joint in free if "head" in self.words[joint] and not self.words[joint] & _HELPERS]
+        named = [joint for joint in heads if joint in free]
         tip = named[0] if named else max(free, key=lambda joint: self.distance(chest, joint))
         path = [joint for joint in (*reversed([*self.above(tip)]), tip) if joint in free]
         forks = [joint for joint in path[1:] if self._parents.count(joint) > 1]  # The face's bones hang from the head.
@@ -167,6 +175,7 @@ class _Tree:
         in_hand = self.below(wrist)
         for finger in FINGERS:
             joints = [at for at in in_hand if self.words[at] & _FINGER_WORDS[finger] and not self.words[at] & _HELPERS]
+            joints = [at for at in joints if "org" in self.words[at]] or joints
             if len(joints) > 3 and finger != "thumb" and self.distance(wrist, joints[0]) < self.distance(*joints[:2]):
                 joints = joints[1:]  # A bone within the palm.
             if len(joints) >= 3 and all(joints[at] in self.above(joints[at + 1]) for at in range(2)):

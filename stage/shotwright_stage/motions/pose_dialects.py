@@ -99,10 +99,11 @@ def _named_arrays(content: Mapping[str, Any]) -> Recording:
         dialect = f"{'AMASS ' * is_amass}{'SMPL-X' if is_smplx else 'SMPL or SMPL-H'}"
         recording = Recording(dialect, poses, "Z", stated_fps=rate, hands=hands or ("flat" if is_amass else None))
         return replace(recording, shape=shape)
-    if "K_fullimg" in content and "R_cam2world" in content:
-        camera = SolvedCamera.of(content["R_cam2world"], content["t_cam2world"], content["K_fullimg"])
-    elif "K_fullimg" in content and "global_orient_incam" in content:
+    # The stored t_cam2world is the second choice: it has been seen to forget that a body turns about its pelvis.
+    if "K_fullimg" in content and "global_orient_incam" in content:
         camera = _camera_between(poses, content["global_orient_incam"], content["transl_incam"], content["K_fullimg"])
+    elif "K_fullimg" in content and "R_cam2world" in content:
+        camera = SolvedCamera.of(content["R_cam2world"], content["t_cam2world"], content["K_fullimg"])
     is_gvhmr = is_smplx and "left_hand_pose" not in content
     dialect = "GVHMR" if is_gvhmr else "smplx parameters"
     return Recording(dialect, poses, stated_fps=rate, hands=hands, drifts=is_gvhmr, shape=shape, camera=camera)

@@ -66,6 +66,10 @@ def align(
         growth = (pelvis[2] - ground) / (pelvis[2] - matrix[2, 3])
         if abs(growth - 1) < 0.18:
             matrix = _placed(joints[0], pelvis, heading(matrix), _scale(matrix) * growth**0.75)
+    elif not fit and not is_cropped and abs(ground - matrix[2, 3]) < 0.08 * (level.height - ground):
+        # Where the feet meet the ground is surer than the person's depth. Sliding along the view keeps the outline.
+        slide = (level.height - ground) / (level.height - matrix[2, 3])
+        matrix[:3] *= slide
     matrix[2, 3] = ground
     return Placement(matrix, how)
 

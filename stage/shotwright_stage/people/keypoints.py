@@ -7,7 +7,9 @@ from .skeleton import JOINT, SIDES
 
 HEAD, SHOULDERS, HIPS = [0, 1, 2, 3, 4], [5, 6], [11, 12]
 # Pairs that keep their distance: the arms, the sides of the trunk and the legs.
-BONES = [(top + side, bottom + side) for top, bottom in ((5, 7), (7, 9), (5, 11), (11, 13), (13, 15)) for side in (0, 1)]
+BONES = [
+    (top + side, bottom + side) for top, bottom in ((5, 7), (7, 9), (5, 11), (11, 13), (13, 15)) for side in (0, 1)
+]
 _LIMB_RADII = {"shoulder": 0.055, "elbow": 0.04, "wrist": 0.025, "hip": 0.08, "knee": 0.055, "ankle": 0.035}
 _HIP_WIDTH = 0.2  # Between COCO's hips. SMPL-X's hip joints are much closer together.
 _TRUNK_RADII = 0.07, 0.1  # at the shoulders and at the hips

@@ -63,6 +63,7 @@ class _Person:
     points: np.ndarray  # [17,3]: the keypoints, on the skin
     weights: np.ndarray  # 0 for those that are unsure, or on another surface
     depth: np.ndarray  # [H,W], 0 off the person
+    typical_depth: float
     K: np.ndarray
 
     @classmethod
@@ -77,7 +78,7 @@ class _Person:
                 patch = depth[max(int(y) - reach, 0) : int(y) + reach + 1, max(int(x) - reach, 0) : int(x) + reach + 1]
                 depths[at] = np.median(patch[patch > 0]) if patch.any() else 0
         rays = np.column_stack([np.nan_to_num(seen[:, :2]), np.ones(len(seen))]) @ np.linalg.inv(photo_set.K).T
-        return cls(rays * depths[:, None], np.where(depths > 0, seen[:, 2], 0), depth, photo_set.K)
+        return cls(rays * depths[:, None], np.where(depths > 0, seen[:, 2], 0), depth, typical, photo_set.K)
 
     def skin_towards(self, points: np.ndarray) -> np.ndarray:
         """What the photo shows on the line of sight to each; the camera's own place where that is not the person."""
@@ -99,7 +100,9 @@ class _Problem:
         """Gauss-Newton, in which whatever disagrees loses its weight as the fit tightens. Returns its cost too."""
         person, scale, rays = self.person, self.scale, unit(self.person.points + (0, 0, 1e-9))
         anchors = [at for at in _TRUNK if person.weights[at]]
-        shift = np.median((person.points + 0.08 * scale * rays - scale * self.keypoints @ turn.T)[anchors], axis=0)
+        # At the person's typical depth, since an arm in front can give a hip its own.
+        start = rays[anchors] / rays[anchors, 2:] * (person.typical_depth + 0.08 * scale)
+        shift = np.median(start - scale * self.keypoints[anchors] @ turn.T, axis=0)
         sideways = axes_from(rays, self.up)
         directions = np.concatenate([rays, sideways[..., 1], sideways[..., 2]])
         of_keypoints = np.tile(person.weights * _RIGIDITY, 3)
@@ -133,7 +136,7 @@ class _Problem:
         matrix = np.eye(4)
         matrix[:3] = np.column_stack([scale * turn, shift])
         cost = 4 * weights @ (1 - agreement) + lean @ lean + growth**2
-        return float(cost), Fit(matrix, int(((agreement[:17] > 0.25) & (person.weights > 0)).sum()))
+        return float(cost), Fit(matrix, int(((agreement[17:34] > 0.25) & (person.weights > 0)).sum()))
 
 
 def _trunk_skin(keypoints: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -61,7 +61,9 @@ def sampled(scene):
 
     framing = artist.addon("framing")
     times = sample_times(scene.frame_start, scene.frame_end, framing.frame_rate(scene))
-    sampler = artist.addon("sampling").sample(scene.session_uid, times, "", lambda at: framing.current_camera(at, at.shotwright.set))
+    sampler = artist.addon("sampling").sample(
+        scene.session_uid, times, "", lambda at: framing.current_camera(at, at.shotwright.set)
+    )
     try:
         while True:
             next(sampler)
