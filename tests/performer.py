@@ -83,7 +83,7 @@ def bvh(names=None, frames=40):
     for time in np.arange(frames) / 30:
         stride = 20 * np.sin(2 * np.pi * time)
         angles = {"LeftUpLeg": (0, stride, 0), "RightUpLeg": (0, -stride, 0), "RightArm": (70, 0, 0)}
-        angles |= {"LeftLeg": (0, 15, 0), "RightLeg": (0, 15, 0), "Head": (0, 0, 40)}
+        angles |= {"LeftLeg": (0, 15, 0), "RightLeg": (0, 15, 0), "Head": (0, 0, 40 * time)}
         rows.append(
             " ".join(map(str, [0, 100, 100 * time, *(a for name in order for a in angles.get(name, (0, 0, 0)))]))
         )

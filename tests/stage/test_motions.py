@@ -202,7 +202,7 @@ def test_a_bvh_is_retargeted_whatever_its_names_and_line_ends(tmp_path, naming):
     np.testing.assert_allclose(
         [left, right], [(1, 0, 0), (-np.cos(np.radians(70)), 0, -np.sin(np.radians(70)))], atol=0.01
     )
-    eyes = unit(joints[0, 23] - joints[0, 24])
+    eyes = unit(joints[30, 23] - joints[30, 24])
     assert np.degrees(np.arctan2(eyes[1], eyes[0])) == pytest.approx(40, abs=1)
 
 

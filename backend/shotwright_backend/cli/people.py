@@ -1,6 +1,8 @@
 """Characters for `shotwright shot`."""
 
 import dataclasses
+import functools
+import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,6 +26,8 @@ from shotwright_stage.people.follow import follow_offsets
 from shotwright_stage.people.hamer import hand_fitter
 from shotwright_stage.photo_set import PhotoSet
 from shotwright_stage.rotations import to_matrices, transform, turn
+
+_BATCH = 32
 
 
 @dataclass(frozen=True)
@@ -74,4 +78,15 @@ def stand_in_set(
 
 
 def _posing(body: Body, motion: Motion) -> Callable[[int], np.ndarray]:
-    return lambda at: body.posed(to_matrices(motion.rotations[at]), motion.root[at])
+    lock = threading.Lock()
+
+    @functools.lru_cache(2)
+    def batch(number: int) -> np.ndarray:
+        frames = slice(number * _BATCH, (number + 1) * _BATCH)
+        return body.posed(to_matrices(motion.rotations[frames]), motion.root[frames])
+
+    def vertices(frame: int) -> np.ndarray:
+        with lock:
+            return batch(frame // _BATCH)[frame % _BATCH]
+
+    return vertices

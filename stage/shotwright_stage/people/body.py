@@ -23,12 +23,14 @@ class Body:
         return float(self.vertices[:, 2].max())
 
     def posed(self, local: np.ndarray, root: np.ndarray) -> np.ndarray:
-        """[V,3] for one frame's rotations, [55,3,3], and the pelvis's place."""
+        """[...,V,3] for rotations, [...,55,3,3], and the pelvis's place. Several frames at once are much quicker."""
         vertices = self.vertices
         if self.correctives is not None:
-            vertices = vertices + np.tensordot((local[1:] - np.eye(3)).astype(np.float32), self.correctives, 3)
+            vertices = vertices + np.tensordot(
+                (local[..., 1:, :, :] - np.eye(3)).astype(np.float32), self.correctives, 3
+            )
         turns, places = pose_joints(self.joints, local, root)
-        of_joints = np.dstack([turns, places - turn(turns, self.joints)]).astype(np.float32)
-        # einsum, because a threaded BLAS would fight the threads that draw the frames.
-        of_vertices = np.einsum("vj,jk->vk", self.weights, of_joints.reshape(-1, 12)).reshape(-1, 3, 4)
-        return turn(of_vertices[..., :3], vertices) + of_vertices[..., 3]
+        of_joints = np.concatenate([turns, (places - turn(turns, self.joints))[..., None]], axis=-1, dtype=np.float32)
+        of_vertices = np.tensordot(of_joints, self.weights, (-3, 1))  # [...,3,4,V]
+        moved = (of_vertices[..., :3, :] * vertices.swapaxes(-1, -2)[..., None, :, :]).sum(axis=-2)
+        return (moved + of_vertices[..., 3, :]).swapaxes(-1, -2)
