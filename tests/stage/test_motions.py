@@ -71,20 +71,62 @@ SPLIT = {"root_orient": Z_POSES[:, 0], "pose_body": flat(POSES[:, 1:22]), "pose_
 SIX_D = Rotation.from_rotvec(SMPL.reshape(-1, 3)).as_matrix()[:, :2].reshape(T, 24, 6).transpose(1, 2, 0)
 HANDS = {"leftHandPose": POSES[:, 25:40], "rightHandPose": POSES[:, 40:]}
 DIALECTS = {
-    "amass-h.npz": (npz(poses=flat(Z_POSES[:, :22], POSES[:, 25:]), trans=Z_TRANS, mocap_framerate=120.0, gender=b"female", dmpls=np.zeros((T, 8))), 120, True),
-    "amass-x.npz": (npz(poses=flat(Z_POSES), trans=Z_TRANS, mocap_frame_rate=60, surface_model_type="smplx", markers=np.array([len])), 60, True),
+    "amass-h.npz": (
+        npz(
+            poses=flat(Z_POSES[:, :22], POSES[:, 25:]),
+            trans=Z_TRANS,
+            mocap_framerate=120.0,
+            gender=b"female",
+            dmpls=np.zeros((T, 8)),
+        ),
+        120,
+        True,
+    ),
+    "amass-x.npz": (
+        npz(
+            poses=flat(Z_POSES), trans=Z_TRANS, mocap_frame_rate=60, surface_model_type="smplx", markers=np.array([len])
+        ),
+        60,
+        True,
+    ),
     "split.npz": (npz(**SPLIT, trans=Z_TRANS, mocap_frame_rate=24), 24, True),
     "centimetres.npz": (npz(poses=POSES, trans=100 * TRANS, fps=30), 30, True),
     "millimetres.npz": (npz(poses=Z_POSES, trans=1000 * Z_TRANS, fps=30), 30, True),
     "camera-axes.npz": (npz(**dict(zip(("poses", "trans"), turned(TO_Z_UP * TO_Z_UP), strict=True))), 30, True),
-    "a.smpl": (npz(smplVersion=2, gender=1, frameRate=25.0, bodyPose=POSES[:, :22], bodyTranslation=TRANS, **HANDS), 25, True),
+    "a.smpl": (
+        npz(smplVersion=2, gender=1, frameRate=25.0, bodyPose=POSES[:, :22], bodyTranslation=TRANS, **HANDS),
+        25,
+        True,
+    ),
     "motion-x.npy": (npy(flat(POSES[:, :22], POSES[:, 25:], np.zeros((T, 153)), TRANS, np.zeros((T, 10)))), 30, True),
     "gvhmr.npz": (npz(**GVHMR), 30, False),
-    "hmr4d_results.pt": (lambda path: torch.save({"smpl_params_global": {key: torch.tensor(value).float() for key, value in GVHMR.items()}, "net_outputs": {}}, path), 30, False),
-    "aist.pkl": (lambda path: path.write_bytes(pickle.dumps({"smpl_poses": SMPL, "smpl_trans": 93 * TRANS, "smpl_scaling": np.array([93.0])})), 60, False),
-    "wham_output.pkl": (lambda path: joblib.dump({0: {"pose": SMPL[:3]}, 1: {"pose": 0 * SMPL, "pose_world": SMPL, "trans_world": TRANS}}, path), 30, False),
+    "hmr4d_results.pt": (
+        lambda path: torch.save(
+            {
+                "smpl_params_global": {key: torch.tensor(value).float() for key, value in GVHMR.items()},
+                "net_outputs": {},
+            },
+            path,
+        ),
+        30,
+        False,
+    ),
+    "aist.pkl": (
+        lambda path: path.write_bytes(
+            pickle.dumps({"smpl_poses": SMPL, "smpl_trans": 93 * TRANS, "smpl_scaling": np.array([93.0])})
+        ),
+        60,
+        False,
+    ),
+    "wham_output.pkl": (
+        lambda path: joblib.dump(
+            {0: {"pose": SMPL[:3]}, 1: {"pose": 0 * SMPL, "pose_world": SMPL, "trans_world": TRANS}}, path
+        ),
+        30,
+        False,
+    ),
     "mdm_smpl_params.npy": (npy({"thetas": SIX_D, "root_translation": TRANS.T}), 20, False),
-}  # fmt: skip
+}
 
 
 @pytest.mark.parametrize("name", DIALECTS)
@@ -183,10 +225,13 @@ def test_another_skeletons_rotations_give_the_twist_that_positions_cannot(tmp_pa
 
 NAMINGS = {
     "mixamo": lambda name: f"mixamorig:{name}",
-    "suffixes": lambda name: name.replace("Left", "").replace("Right", "").lower().replace("twist", "_twist") + {"L": "_l", "R": ".R"}.get(name[0], ""),
+    "suffixes": lambda name: (
+        name.replace("Left", "").replace("Right", "").lower().replace("twist", "_twist")
+        + {"L": "_l", "R": ".R"}.get(name[0], "")
+    ),
     "biped": lambda name: "Bip01 " + name.replace("Left", "L ").replace("Right", "R "),
     "unnamed": lambda name: f"骨{sum(name.encode())}" + " twist" * ("Twist" in name),
-}  # fmt: skip
+}
 
 
 @pytest.mark.parametrize("naming", NAMINGS)
@@ -255,9 +300,13 @@ def test_smoothing_removes_jitter_and_keeps_the_travel(tmp_path, truth):
         ("a.pkl", lambda path: path.write_bytes(b""), "not an .npz"),
         ("a.fbx", lambda path: path.touch(), "Retarget Armature"),
         ("a.bvh", lambda path: path.write_text(performer.bvh().replace("Frames: 40", "Frames: 50")), "50 rows"),
-        ("a.bvh", lambda path: path.write_text("ROOT a { CHANNELS 1 Xposition }\nMOTION\nFrames: 1\nFrame Time: 1\n0"), "two arms"),
+        (
+            "a.bvh",
+            lambda path: path.write_text("ROOT a { CHANNELS 1 Xposition }\nMOTION\nFrames: 1\nFrame Time: 1\n0"),
+            "two arms",
+        ),
     ],
-)  # fmt: skip
+)
 def test_what_cannot_be_read_is_named(tmp_path, name, save, cause):
     save(tmp_path / name)
     with pytest.raises(InputError, match=cause):

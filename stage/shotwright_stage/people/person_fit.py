@@ -98,7 +98,7 @@ class _Problem:
 
     def solve(self, turn: np.ndarray) -> tuple[float, Fit]:
         """Gauss-Newton, in which whatever disagrees loses its weight as the fit tightens. Returns its cost too."""
-        person, scale, rays = self.person, self.scale, unit(self.person.points + (0, 0, 1e-9))
+        person, scale, rays = self.person, self.scale, unit(self.person.points + 1e-9)
         anchors = [at for at in _TRUNK if person.weights[at]]
         # At the person's typical depth, since an arm in front can give a hip its own.
         start = rays[anchors] / rays[anchors, 2:] * (person.typical_depth + 0.08 * scale)
