@@ -12,10 +12,12 @@ from pathlib import Path
 import numpy as np
 from numba import njit
 
+from shotwright_stage.cameras import Cameras
 from shotwright_stage.conform import Size
 from shotwright_stage.depth import fill_missing
 from shotwright_stage.floor import CAMERA_UP
-from shotwright_stage.moves import Move, cameras_for
+from shotwright_stage.moves.move import Move
+from shotwright_stage.moves.path import cameras_for
 from shotwright_stage.photo_set import PhotoSet
 from shotwright_stage.shot import Scenery, Shot
 
@@ -45,7 +47,10 @@ def orbit(size: Size, frames: int) -> Shot:
     measured = motorcycle()
     photo_set = PhotoSet(measured.photo, fill_missing(measured.depth), measured.K).resized(size)
     return Shot(
-        Scenery(photo_set), cameras_for([Move("orbit-right", 20)], frames, photo_set.K, 2.5, CAMERA_UP), size, 2.5
+        Scenery(photo_set),
+        cameras_for([Move("orbit", "right", 20)], Cameras.still(photo_set.K, frames), 2.5, CAMERA_UP),
+        size,
+        2.5,
     )
 
 
@@ -56,7 +61,7 @@ def compare_with_baseline(shot: Shot) -> None:
 
     def baseline() -> None:
         cloud = shot.scenery.cloud
-        for projection in shot.cameras.projections().astype(np.float32):
+        for projection in (shot.cameras.K @ shot.cameras.w2c[:, :3]).astype(np.float32):
             projected = cloud.points @ projection[:, :3].T + projection[:, 3]
             _splat(projected, cloud.colours, np.argsort(projected[:, 2]), *shot.size)
 

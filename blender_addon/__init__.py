@@ -3,11 +3,14 @@
 import bpy
 
 from . import operators, panels, properties, session, viewport
+from .moves import operators as move_operators
 from .people import operators as people_operators
 from .people import properties as people_properties
 
 _CLASSES = [
-    cls for module in (properties, people_properties, operators, people_operators, panels) for cls in module.CLASSES
+    cls
+    for module in (properties, people_properties, operators, people_operators, move_operators, panels)
+    for cls in module.CLASSES
 ]
 _MODULES = (properties, people_properties, people_operators, session, viewport)
 

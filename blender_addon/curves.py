@@ -1,4 +1,4 @@
-"""Many keys at once, which `keyframe_insert` would take a hundred times longer to set."""
+"""F-curves across Blender's versions. Keys are set in bulk: `keyframe_insert` is a hundred times slower."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -35,6 +35,18 @@ def new_action(name: str, first_frame: int, channels: Iterable[Channel]) -> bpy.
             curve.keyframe_points.foreach_set("interpolation", np.full(len(keys), _LINEAR, np.int32))
             curve.update()
     return action
+
+
+def curves_of(owner: bpy.types.ID, data_path: str) -> dict[int, bpy.types.FCurve]:
+    """Those of its action, by component."""
+    animation = owner.animation_data
+    holders = [animation.action] if animation and animation.action else []
+    if holders and _HAS_SLOTS:
+        strips = [strip for layer in animation.action.layers for strip in layer.strips if animation.action_slot]
+        holders = [strip.channelbag(animation.action_slot) for strip in strips]
+    return {
+        curve.array_index: curve for each in holders if each for curve in each.fcurves if curve.data_path == data_path
+    }
 
 
 def play(player: bpy.types.AnimData | bpy.types.NlaStrip, action: bpy.types.Action) -> None:

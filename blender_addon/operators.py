@@ -10,19 +10,13 @@ from .session import Activity, current
 from .set_object import require_set
 
 
-class StartsActivity:
-    topic: str
-
-    wait: BoolProperty(
-        description="Return only when done, as a script wants",
-        default=bpy.app.background,
-        options={"HIDDEN", "SKIP_SAVE"},
-    )
+class Explains:
+    """A disabled button says why."""
 
     @classmethod
     def poll(cls: type[bpy.types.Operator], context: bpy.types.Context) -> bool:
         try:
-            if cls.topic in current.activities:
+            if getattr(cls, "topic", None) in current.activities:
                 raise InputError("Wait for it to finish, or cancel it.")
             cls.check_ready(context)
         except InputError as error:
@@ -32,7 +26,17 @@ class StartsActivity:
 
     @classmethod
     def check_ready(cls, context: bpy.types.Context) -> None:
-        """Raises the reason why the button is disabled."""
+        """Raises the reason."""
+
+
+class StartsActivity(Explains):
+    topic: str
+
+    wait: BoolProperty(
+        description="Return only when done, as a script wants",
+        default=bpy.app.background,
+        options={"HIDDEN", "SKIP_SAVE"},
+    )
 
     def start(self: bpy.types.Operator, activity: Activity) -> set[str]:
         current.start(self.topic, activity)
@@ -44,7 +48,7 @@ class StartsActivity:
         return {"FINISHED"}
 
 
-class _OnSet(StartsActivity):
+class OnSet(StartsActivity):
     @classmethod
     def check_ready(cls, context: bpy.types.Context) -> None:
         require_set(context.scene)
@@ -77,7 +81,7 @@ class LoadPhoto(StartsActivity, ImportHelper, bpy.types.Operator):
         return self.start(load_photo(context.scene.session_uid, self.filepath))
 
 
-class ChangeLens(_OnSet, bpy.types.Operator):
+class ChangeLens(OnSet, bpy.types.Operator):
     """Say which lens took the photo. The set is rebuilt and levelled again"""
 
     bl_idname, bl_label = "shotwright.change_lens", "Photo's Lens"
@@ -97,7 +101,7 @@ class ChangeLens(_OnSet, bpy.types.Operator):
         return self.start(change_lens(context.scene.session_uid, self.focal_mm))
 
 
-class Generate(_OnSet, bpy.types.Operator):
+class Generate(OnSet, bpy.types.Operator):
     """Send the scene's frame range to the server, and bring the video back into this scene"""
 
     bl_idname, bl_label = "shotwright.generate", "Generate"

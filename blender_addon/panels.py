@@ -54,6 +54,11 @@ class SHOTWRIGHT_PT_camera(Panel):
 
     def draw(self, context: bpy.types.Context) -> None:
         settings, preview = context.scene.shotwright, current.preview
+        self.layout.operator_menu_enum("shotwright.add_move", "kind", icon="CON_FOLLOWPATH")
+        if current.opening and current.opening.is_off_photo:
+            self.paragraph("The first frame is not the photo's view, which costs quality.")
+            self.layout.operator("shotwright.rebase_camera", icon="CON_CAMERASOLVER")
+        self.button("camera", "shotwright.import_camera", "Import Move", "IMPORT")
         self.layout.prop(settings, "view", expand=True)
         if context.region_data and context.region_data.view_perspective != "CAMERA":
             self.layout.operator("view3d.view_camera", text="Look Through Camera", icon="VIEW_CAMERA")

@@ -10,6 +10,7 @@ from bpy.props import (
     FloatProperty,
     FloatVectorProperty,
     IntProperty,
+    IntVectorProperty,
     PointerProperty,
     StringProperty,
 )
@@ -59,6 +60,7 @@ class SetData(bpy.types.PropertyGroup):
     format_version: IntProperty(description="0 on an object that is not a set")
     photo: PointerProperty(type=bpy.types.Image)
     intrinsics: FloatVectorProperty(size=9, description="In the photo's pixels, row by row")
+    size: IntVectorProperty(size=2, description="Of the photo. Asking the image would decode it")
     focal_mm: FloatProperty(description="The full-frame equivalent of the intrinsics")
     focal_source: StringProperty()
     level_source: StringProperty()

@@ -17,6 +17,7 @@ from shotwright_stage.errors import InputError
 if TYPE_CHECKING:
     from shotwright_protocol.progress import Progress
 
+    from .moves.opening import Opening
     from .preview import LivePreview
     from .worker_link import WorkerLink
 
@@ -35,6 +36,7 @@ class Session:
     notes: dict[str, str] = field(default_factory=dict)
     errors: dict[str, str] = field(default_factory=dict)
     preview: "LivePreview | None" = None
+    opening: "Opening | None" = None
     _worker: "WorkerLink | None" = None
 
     def worker(self) -> "WorkerLink":
@@ -70,6 +72,7 @@ class Session:
         for topic in list(self.activities):
             self._advance(topic)
         self._follow_with_preview(bpy.context.scene)
+        self._watch_opening(bpy.context.scene)
         return _BUSY_SECONDS if self.activities or self.preview else _IDLE_SECONDS
 
     def close(self) -> None:
@@ -100,6 +103,16 @@ class Session:
         self.progress.pop(topic, None)
         messages[topic] = text
         redraw("UI", "WINDOW")
+
+    def _watch_opening(self, scene: bpy.types.Scene) -> None:
+        if not scene.shotwright.set or bpy.app.is_job_running("RENDER"):
+            self.opening = None
+            return
+        from .moves.opening import Opening
+
+        self.opening = self.opening or Opening()
+        if self.opening.follow(scene):
+            redraw("UI")
 
     def _follow_with_preview(self, scene: bpy.types.Scene) -> None:
         if scene.shotwright.view != "PREVIEW":

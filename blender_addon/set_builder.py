@@ -6,7 +6,7 @@ import bpy
 import numpy as np
 from mathutils import Matrix
 
-from shotwright_stage.blender_camera import lens_of, to_blender_matrix
+from shotwright_stage.blender_camera import Lens, lens_of, to_blender_matrix
 from shotwright_stage.conform import MODEL_FPS, TRAINED_FRAMES, Size
 from shotwright_stage.level import Level
 
@@ -45,17 +45,28 @@ def add_set(scene: bpy.types.Scene, name: str, built: BuiltSet) -> None:
     pivot.parent, pivot.location.z, pivot.lock_location = set_, -built.pivot, (True, True, False)
     pivot.empty_display_type, pivot.empty_display_size = "SPHERE", built.pivot / 100
 
-    data.camera = camera = add("Camera", bpy.data.cameras.new(f"{name} Camera"))
-    # As a child it follows when the set is levelled, yet its own values start out as the world's.
-    camera.parent, camera.matrix_parent_inverse, camera.matrix_basis = set_, set_.matrix_world.inverted(), pose
-    camera.data.clip_start = built.pivot * units_per_metre / 200
-    camera.data.clip_end = max(1000, 200 * built.pivot) * units_per_metre
-    _match_photo(scene, camera.data, built)
-
-    scene.camera, scene.shotwright.set = camera, set_
+    scene.render.resolution_x, scene.render.resolution_y = built.size
+    pixel_aspect = _photo_lens(set_)[1]
+    # Neither may be below 1.
+    scene.render.pixel_aspect_x, scene.render.pixel_aspect_y = max(1 / pixel_aspect, 1), max(pixel_aspect, 1)
+    data.camera, scene.shotwright.set = add_camera(scene, set_, f"{name} Camera", built.pivot), set_
     if (scene.frame_start, scene.frame_end) == _STARTUP_RANGE:
         scene.frame_end = round((TRAINED_FRAMES - 1) / MODEL_FPS * frame_rate(scene))
+
+
+def add_camera(scene: bpy.types.Scene, set_: bpy.types.Object, name: str, pivot: float) -> bpy.types.Object:
+    """One that sees the photo, as the scene's camera. `pivot` is the subject's distance in the set's metres."""
+    camera, units = bpy.data.objects.new(name, bpy.data.cameras.new(name)), set_.matrix_world.median_scale
+    set_.users_collection[0].objects.link(camera)
+    # As a child it follows when the set is levelled, yet its own values start out as the world's.
+    camera.parent, camera.matrix_parent_inverse = set_, set_.matrix_world.inverted()
+    camera.matrix_basis = Matrix.LocRotScale(*set_.matrix_world.decompose()[:2], None)
+    camera.data.clip_start, camera.data.clip_end = pivot * units / 200, max(1000, 200 * pivot) * units
+    for field, value in dataclasses.asdict(_photo_lens(set_)[0]).items():
+        setattr(camera.data, field, value)
+    scene.camera = camera
     _look_through(scene, camera)
+    return camera
 
 
 def change_lens(set_: bpy.types.Object, built: BuiltSet) -> None:
@@ -76,13 +87,8 @@ def _packed_photo(name: str, png: bytes) -> bpy.types.Image:
     return image
 
 
-def _match_photo(scene: bpy.types.Scene, camera: bpy.types.Camera, built: BuiltSet) -> None:
-    lens, pixel_aspect = lens_of(np.reshape(built.stored.intrinsics, (3, 3)), Size(*built.size))
-    for name, value in dataclasses.asdict(lens).items():
-        setattr(camera, name, value)
-    render = scene.render
-    render.resolution_x, render.resolution_y = built.size
-    render.pixel_aspect_x, render.pixel_aspect_y = max(1 / pixel_aspect, 1), max(pixel_aspect, 1)  # Neither may be < 1.
+def _photo_lens(set_: bpy.types.Object) -> tuple[Lens, float]:
+    return lens_of(np.reshape(set_.shotwright.intrinsics, (3, 3)), Size(*set_.shotwright.size))
 
 
 def _clear_the_view(scene: bpy.types.Scene) -> None:

@@ -60,7 +60,7 @@ def write_points(set_: bpy.types.Object, built: "BuiltSet") -> None:
     mesh.color_attributes.active_color_name = mesh.color_attributes.default_color_name = COLOUR
     mesh.update()
     data = set_.shotwright
-    data.format_version, data.intrinsics = FORMAT_VERSION, stored.intrinsics
+    data.format_version, data.intrinsics, data.size = FORMAT_VERSION, stored.intrinsics, built.size
     data.focal_mm, data.focal_source = built.focal_mm, built.focal_source
 
 
@@ -81,10 +81,18 @@ def read_set(set_: bpy.types.Object) -> "StoredSet":
     # The model is shown each pixel at its depth, so points that have left their pixels would mislead the artist.
     points = to_blender_points(read_attribute(mesh, "position", "vector", 3)[::97])
     projected = points @ np.reshape(data.intrinsics, (3, 3)).T
-    centres = np.column_stack(np.divmod(pixels[::97], data.photo.size[0])[::-1]) + 0.5
+    centres = np.column_stack(np.divmod(pixels[::97], data.size[0])[::-1]) + 0.5
     if not (np.abs(projected[:, :2] - centres * projected[:, 2:]) < projected[:, 2:]).all():
         raise InputError("The set's points were moved, or its transform was applied. Undo that; move the object only.")
     return StoredSet(data.photo.packed_file.data, list(data.intrinsics), pixels, depths, data.people)
+
+
+def subject_of(set_: bpy.types.Object) -> np.ndarray:
+    """Where its pivot is, in the world."""
+    if not set_.shotwright.pivot:
+        raise InputError("The set's pivot was deleted. Undo that, or load the photo again.")
+    bpy.context.view_layer.update()
+    return np.array(set_.shotwright.pivot.matrix_world.translation)
 
 
 def level_of(set_: bpy.types.Object) -> Level:

@@ -1,17 +1,16 @@
 """The folder of conditions that Uni3C's own scripts write."""
 
-import json
 from collections.abc import Iterator
 from pathlib import Path
 
 import av
 import numpy as np
 
-from shotwright_stage.cameras import Cameras
 from shotwright_stage.conditions import Conditions, Figures, Frame
 from shotwright_stage.conform import AREAS, Size, video_size
 from shotwright_stage.errors import InputError, reading
 from shotwright_stage.limits import MAX_VIDEO_PIXELS, check_size
+from shotwright_stage.moves.borrowed import read_cam_info
 from shotwright_stage.photo_file import read_photo
 from shotwright_stage.photo_set import resize_photo
 
@@ -20,11 +19,7 @@ _AREA_WITH_PEOPLE = 768 * 768
 
 def read_uni3c_folder(folder: Path, photo_path: Path | None = None) -> Conditions:
     """The scripts do not save the photo. It is `photo_path`, or reference.* there, or else the render's first frame."""
-    with reading(folder / "cam_info.json", "Uni3C's cameras (intrinsic, extrinsic, width and height)"):
-        info = json.loads((folder / "cam_info.json").read_bytes())
-        cameras = Cameras.checked(np.array(info["intrinsic"], float), np.array(info["extrinsic"], float))
-        rendered = Size(int(info["width"]), int(info["height"]))
-        check_size("The render", *rendered, MAX_VIDEO_PIXELS)
+    cameras, rendered = read_cam_info(folder / "cam_info.json")
 
     def frames() -> Iterator[Frame]:
         renders, masks = _decode(folder / "render.mp4", len(cameras)), _decode(folder / "render_mask.mp4", len(cameras))

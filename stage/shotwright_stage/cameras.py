@@ -42,6 +42,10 @@ class Cameras:
             )
         return cls(np.broadcast_to(K, (count, 3, 3)).astype(np.float64), poses)
 
+    @classmethod
+    def still(cls, K: np.ndarray, frames: int) -> "Cameras":
+        return cls(np.tile(K, (frames, 1, 1)), np.tile(np.eye(4), (frames, 1, 1)))
+
     def __len__(self) -> int:
         return len(self.w2c)
 
@@ -54,10 +58,6 @@ class Cameras:
     def relative_to(self, w2c: np.ndarray) -> "Cameras":
         """The same cameras, in a world that is the frame of the camera `w2c`."""
         return Cameras(self.K, self.w2c @ np.linalg.inv(w2c))
-
-    def projections(self) -> np.ndarray:
-        """[F,3,4]: a world point to (x z, y z, z)."""
-        return self.K @ self.w2c[:, :3]
 
 
 def check_intrinsics(K: np.ndarray) -> None:

@@ -5,12 +5,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from shotwright_stage.cameras import Cameras
 from shotwright_stage.cloud import Cloud
 from shotwright_stage.conditions_file import write_conditions
 from shotwright_stage.conform import Size
 from shotwright_stage.depth import contract_far, edge_mask
 from shotwright_stage.level import Level
-from shotwright_stage.moves import Move, cameras_for
+from shotwright_stage.moves.move import Move
+from shotwright_stage.moves.path import cameras_for
 from shotwright_stage.photo_set import PhotoSet
 from shotwright_stage.rasteriser import rasterise
 from shotwright_stage.shot import Scenery, Shot
@@ -80,7 +82,7 @@ def test_memory_does_not_grow_with_the_frame_count(tmp_path, monkeypatch):
     scenery = Scenery(PhotoSet(*room.trace(room.pose()), room.K))
 
     def peak(frames):
-        cameras = cameras_for([Move("orbit-left")], frames, room.K, 4, Level(0, 0, 0).up)
+        cameras = cameras_for([Move("orbit", "left")], Cameras.still(room.K, frames), 4, Level(0, 0, 0).up)
         tracemalloc.start()
         write_conditions(Shot(scenery, cameras, scenery.photo_set.size, 4).conditions(), tmp_path / "c.npz")
         highest = tracemalloc.get_traced_memory()[1]

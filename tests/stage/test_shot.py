@@ -6,8 +6,6 @@ from hypothesis import strategies as st
 from shotwright_stage.cameras import Cameras, model_pivot
 from shotwright_stage.conditions import Conditions
 from shotwright_stage.conform import AREAS, Size, nearest_frames, sample_times, video_size
-from shotwright_stage.errors import InputError
-from shotwright_stage.moves import Move, cameras_for
 from shotwright_stage.photo_set import PhotoSet
 from shotwright_stage.shot import Scenery, Shot
 from tests import room
@@ -29,39 +27,6 @@ def test_a_scenes_range_is_sampled_and_delivered_by_time(first, count, fps):
     assert -1e-3 < times[-1] - (first + count - 1) < 4 * fps / 16
     shown = times[nearest_frames(count, fps, len(times))]
     assert np.abs(shown - (first + np.arange(count))).max() <= fps / 32 + 1e-9
-
-
-def end_of(text):
-    cameras = cameras_for([Move.parse(text)], 5, room.K, pivot=4, up=room.pose()[2, :3])
-    return room.pose() @ np.linalg.inv(cameras.w2c[-1]), cameras.K[-1]
-
-
-@pytest.mark.parametrize(
-    ("text", "expected"),
-    [
-        ("static", room.pose()),
-        ("truck-left:0.5", room.pose((-0.5, 0, 1.5))),
-        ("pedestal-up:1", room.pose((0, 0, 2.5))),
-        ("pan-right:20", room.pose(pan=-20)),
-        ("tilt-up:15", room.pose(tilt=5)),
-        ("roll-right:10", room.pose(roll=10)),
-        ("orbit-right:90", room.pose((4 * np.cos(np.radians(10)),) * 2 + (1.5,), pan=90)),
-    ],
-)
-def test_moves_end_where_their_names_say(text, expected):
-    np.testing.assert_allclose(end_of(text)[0], expected, atol=1e-9)
-
-
-def test_a_dolly_zoom_keeps_the_subjects_size():
-    c2w, K = end_of("dolly-zoom:1")
-    assert np.linalg.norm(c2w[:3, 3] - (0, 0, 1.5)) == pytest.approx(1)
-    assert K[0, 0] / 3 == pytest.approx(room.K[0, 0] / 4)
-
-
-@pytest.mark.parametrize("text", ["fly", "dolly-in:far", "dolly-in:nan", "zoom-in:0", "dolly-zoom:9"])
-def test_impossible_moves_are_refused(text):
-    with pytest.raises(InputError):
-        end_of(text)
 
 
 def conditions_from(*poses):

@@ -38,8 +38,12 @@ def shot(
     gravity: Annotated[Literal["floor", "geocalib"], Option(help="How to find which way is up.")] = "floor",
     move: Annotated[
         list[str] | None,
-        Option(metavar="NAME[:AMOUNT]", help="Such as truck-left:0.5 (metres) or orbit-right:20 (degrees)."),
+        Option(metavar="NAME[:AMOUNT]", help="Such as truck-left:0.5 (metres) or orbit-right:20,frames=0-40,ease=out."),
     ] = None,
+    camera: Annotated[
+        Path | None, Option(metavar="FILE", help="A move to borrow: cam_info.json, GVHMR's, or K and w2c.")
+    ] = None,
+    camera_scale: Annotated[float, Option(min=0, max=1e6, help="A factor on how far that camera travels.")] = 1,
     motion: Annotated[
         list[Path] | None, Option(metavar="FILE", help="One for each person in the photo, largest first.")
     ] = None,
@@ -69,11 +73,14 @@ def shot(
 ) -> None:
     """Turn a photo, named camera moves and motions into a video."""
     from shotwright_stage.atomic import appearing_whole
+    from shotwright_stage.cameras import Cameras
     from shotwright_stage.conditions_file import write_conditions
     from shotwright_stage.conform import AREAS, model_frame_count, video_size
     from shotwright_stage.errors import InputError
     from shotwright_stage.limits import check_frame_count
-    from shotwright_stage.moves import Move, cameras_for
+    from shotwright_stage.moves.borrowed import read_move
+    from shotwright_stage.moves.move import Move
+    from shotwright_stage.moves.path import cameras_for
     from shotwright_stage.people.cast import Cast
     from shotwright_stage.people.crowd import Crowd
     from shotwright_stage.pivot import pivot_distance
@@ -83,7 +90,8 @@ def shot(
     from .people import read_characters, stand_in_set
     from .session import open_session, rasteriser_named
 
-    moves = [Move.parse(text) for text in move or ["orbit-right"]]
+    moves = [Move.parse(text) for text in move or ([] if camera else ["orbit-right"])]
+    borrowed = read_move(camera) if camera else None
     check_frame_count(frames)
     if (follow or mask_people) and not motion:
         raise InputError("--follow and --mask-people need a --motion.")
@@ -101,7 +109,12 @@ def shot(
             characters = stand_in_set(characters, survey.photo_set, level, crowd, session.say)
             cast, pivot = Cast([each.actor for each in characters]), float(characters[0].centres[0, 2])
             person_mask = crowd.mask(list(range(1, len(characters) + 1)), photo_set.size)
-        cameras = cameras_for(moves, frames, photo_set.K, pivot, level.up)
+        base = (
+            borrowed.cameras(frames, photo_set.K, pivot, camera_scale)
+            if borrowed
+            else Cameras.still(photo_set.K, frames)
+        )
+        cameras = cameras_for(moves, base, pivot, level.up)
         if follow:
             cameras = characters[0].followed_by(cameras)
         scenery = Scenery(photo_set, rasteriser_named(rasteriser), bool(cast), person_mask, mask_people)

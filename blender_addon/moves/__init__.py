@@ -1,0 +1,1 @@
+"""Named moves and borrowed ones, as keys on a real camera."""
