@@ -1,29 +1,10 @@
 """Shotwright: load a photo, keyframe the camera, press Generate."""
 
-import bpy
+from . import update_notice
 
-from . import operators, panels, properties, session, viewport
-from .moves import operators as move_operators
-from .people import operators as people_operators
-from .people import properties as people_properties
+if update_notice.needs_restart():
+    from .update_notice import register, unregister
+else:
+    from .registration import register, unregister
 
-_CLASSES = [
-    cls
-    for module in (properties, people_properties, operators, people_operators, move_operators, panels)
-    for cls in module.CLASSES
-]
-_MODULES = (properties, people_properties, people_operators, session, viewport)
-
-
-def register() -> None:
-    for cls in _CLASSES:
-        bpy.utils.register_class(cls)
-    for module in _MODULES:
-        module.register()
-
-
-def unregister() -> None:
-    for module in reversed(_MODULES):
-        module.unregister()
-    for cls in reversed(_CLASSES):
-        bpy.utils.unregister_class(cls)
+__all__ = ["register", "unregister"]

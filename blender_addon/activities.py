@@ -7,7 +7,7 @@ import numpy as np
 
 from shotwright_protocol.tasks import DEFAULT_PROMPT, Delivery, Settings
 from shotwright_stage.blender_camera import to_blender_points
-from shotwright_stage.conform import sample_times
+from shotwright_stage.conform import sample_times, window_spans
 from shotwright_stage.errors import InputError
 
 from . import set_builder, takes
@@ -78,6 +78,7 @@ def generate(scene_id: int) -> Activity:
 
     scene = find_scene(scene_id)
     chosen, set_, first_frame = scene.shotwright, require_set(scene), scene.frame_start
+    later_prompts = tuple(each.text for each in chosen.later_prompts)[: len(window_spans(len(times))) - 1]
     task = Generate(
         address,
         read_set(set_),
@@ -85,7 +86,7 @@ def generate(scene_id: int) -> Activity:
         performers(scene, times, vertices),
         _pivot_distance(scene, set_, first_w2c=cameras[0][1]),
         chosen.engine,
-        Settings(chosen.prompt or DEFAULT_PROMPT, **{name: getattr(chosen, name) for name in _SAMPLING}),
+        Settings(chosen.prompt or DEFAULT_PROMPT, later_prompts, **{name: getattr(chosen, name) for name in _SAMPLING}),
         Delivery("mp4", frame_rate(scene), scene.frame_end - first_frame + 1),
         str(takes.takes_folder(scene)),
         "".join(letter if letter.isalnum() else "_" for letter in set_.name.removesuffix(" Set")),

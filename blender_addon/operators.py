@@ -113,6 +113,16 @@ class Generate(OnSet, bpy.types.Operator):
         return self.start(generate(context.scene.session_uid))
 
 
+class AddPrompt(bpy.types.Operator):
+    """A long shot is generated in overlapping windows. Give the next one a prompt of its own"""
+
+    bl_idname, bl_label, bl_options = "shotwright.add_prompt", "Add a Prompt", {"UNDO"}
+
+    def execute(self, context: bpy.types.Context) -> set[str]:
+        context.scene.shotwright.later_prompts.add()
+        return {"FINISHED"}
+
+
 class Cancel(bpy.types.Operator):
     """Stop this, here and on the server"""
 
@@ -125,4 +135,4 @@ class Cancel(bpy.types.Operator):
         return {"FINISHED"}
 
 
-CLASSES = (TestConnection, LoadPhoto, ChangeLens, Generate, Cancel)
+CLASSES = (TestConnection, LoadPhoto, ChangeLens, Generate, AddPrompt, Cancel)

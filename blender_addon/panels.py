@@ -2,8 +2,9 @@
 
 import bpy
 
-from shotwright_stage.conform import MODEL_FPS, TRAINED_FRAMES, frames_to_cover
+from shotwright_stage.conform import MODEL_FPS, OVERLAP, frames_to_cover, window_spans
 from shotwright_stage.errors import InputError
+from shotwright_stage.limits import MAX_FRAMES
 
 from .framing import frame_rate, shot_size
 from .panel import Panel
@@ -75,22 +76,29 @@ class SHOTWRIGHT_PT_shot(Panel):
 
     def draw(self, context: bpy.types.Context) -> None:
         scene, settings = context.scene, context.scene.shotwright
+        frames = frames_to_cover(scene.frame_end - scene.frame_start + 1, frame_rate(scene))
         self.layout.prop(settings, "engine", expand=True)
         self.layout.prop(settings, "resolution", expand=True)
         if settings.engine == "uni3c":
             self.layout.prop(settings, "prompt", text="", placeholder="Describe the shot")
+            self._draw_later_prompts(scene, min(frames, MAX_FRAMES))
             self.layout.prop(settings, "seed")
             controls = ["camera"] * settings.camera_control + ["people"] * bool(cast_of(scene))
             self.layout.label(text=f"Steered by: {' and '.join(controls) or 'nothing'}")
-        frames = frames_to_cover(scene.frame_end - scene.frame_start + 1, frame_rate(scene))
         try:
             self.layout.label(text=f"{shot_size(scene)}, {frames} frames at {MODEL_FPS} fps")
         except InputError as error:
             self.paragraph(str(error), alert=True)
-        if settings.engine == "uni3c" and frames > TRAINED_FRAMES:
-            self.paragraph("The model was trained on 5 seconds. A longer shot may flicker.")
         label = "Generate Previs" if settings.engine == "previs" else "Generate"
         self.button("shot", "shotwright.generate", label, "RENDER_ANIMATION", height=1.6)
+
+    def _draw_later_prompts(self, scene: bpy.types.Scene, frames: int) -> None:
+        for window, prompt in zip(window_spans(frames)[1:], [*scene.shotwright.later_prompts, None], strict=False):
+            start = f"From frame {scene.frame_start + round((window.start + OVERLAP) / MODEL_FPS * frame_rate(scene))}"
+            if prompt:
+                self.layout.prop(prompt, "text", text="", placeholder=start)
+            else:
+                self.layout.operator("shotwright.add_prompt", text=f"Prompt {start.lower()}", icon="ADD")
 
 
 class SHOTWRIGHT_PT_shot_options(Panel):

@@ -6,6 +6,7 @@ from typing import Any
 import bpy
 from bpy.props import (
     BoolProperty,
+    CollectionProperty,
     EnumProperty,
     FloatProperty,
     FloatVectorProperty,
@@ -91,6 +92,10 @@ def _keep_default_guidance(settings: "SceneSettings", context: bpy.types.Context
         settings.guidance = default_guidance(settings.camera_control)
 
 
+class LaterPrompt(bpy.types.PropertyGroup):
+    text: StringProperty(name="Prompt", description="What the shot shows from here on. If empty, the same as before")
+
+
 class SceneSettings(bpy.types.PropertyGroup):
     set: PointerProperty(
         name="Set",
@@ -160,6 +165,7 @@ class SceneSettings(bpy.types.PropertyGroup):
         options=STILL,
     )
     prompt: StringProperty(name="Prompt", description="What the shot shows. If empty, a steady camera move")
+    later_prompts: CollectionProperty(type=LaterPrompt)
     negative_prompt: StringProperty(name="Avoid", description="What the shot should not show")
     seed: IntProperty(name="Seed", description="Another seed gives another take", default=1024, min=0, options=STILL)
     steps: IntProperty(name="Steps", description="Fewer are quicker", default=40, min=1, max=200, options=STILL)
@@ -212,7 +218,7 @@ class SceneSettings(bpy.types.PropertyGroup):
     )
 
 
-CLASSES = (Preferences, SetData, SceneSettings)
+CLASSES = (Preferences, SetData, LaterPrompt, SceneSettings)
 
 
 def register() -> None:

@@ -20,6 +20,7 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     """How a diffusion engine samples. None leaves the choice to the server."""
 
     prompt: str = DEFAULT_PROMPT
+    later_prompts: tuple[str, ...] = ()  # for the windows after the first; an empty one keeps the last
     negative_prompt: str = ""
     steps: int = 40
     guidance: float | None = None
@@ -33,7 +34,7 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     controller: str | None = None
 
     def __post_init__(self) -> None:
-        longest = max(len(self.prompt), len(self.negative_prompt))
+        longest = max(map(len, (self.prompt, self.negative_prompt, *self.later_prompts)))
         for holds, rule in (
             (longest <= MAX_PROMPT_CHARACTERS, f"A prompt may have at most {MAX_PROMPT_CHARACTERS} characters."),
             (1 <= self.steps <= MAX_STEPS, f"Steps must be from 1 to {MAX_STEPS}."),
@@ -44,6 +45,9 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
         ):
             if not holds:
                 raise ProtocolError("bad-input", rule)
+
+    def prompt_of(self, window: int) -> str:
+        return next(filter(None, reversed(self.later_prompts[:window])), self.prompt)
 
     @property
     def guidance_scale(self) -> float:

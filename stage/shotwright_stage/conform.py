@@ -1,5 +1,6 @@
 """The sizes, frame counts and times that Wan can generate."""
 
+import itertools
 import math
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ from .limits import check_frame_count
 
 MODEL_FPS = 16
 TRAINED_FRAMES = 81
+OVERLAP = 17  # of the windows of a longer shot: five latent frames
 SIZE_STEP = 16
 FRAME_STEP = 4
 AREAS = {"480p": 480 * 768, "720p": 720 * 1280}
@@ -39,6 +41,16 @@ def video_size(width: float, height: float, area: int) -> Size:
 def model_frame_count(count: int) -> int:
     """The smallest 4n + 1 that holds `count` frames."""
     return math.ceil((count - 1) / FRAME_STEP) * FRAME_STEP + 1
+
+
+def window_spans(count: int) -> list[range]:
+    """As few as will do, of about one length, and each starting on a latent frame."""
+    if count <= TRAINED_FRAMES:
+        return [range(count)]
+    windows = math.ceil((count - OVERLAP) / (TRAINED_FRAMES - OVERLAP))
+    steps = math.ceil((count - OVERLAP) / FRAME_STEP)
+    starts = [FRAME_STEP * math.ceil(steps * at / windows) for at in range(windows + 1)]
+    return [range(start, min(following + OVERLAP, count)) for start, following in itertools.pairwise(starts)]
 
 
 def frames_to_cover(scene_frames: int, fps: float) -> int:

@@ -38,7 +38,12 @@ def test_the_pipeline_matches_the_vectors(vectors, tiny_models, dtype, tolerance
     assert clean_prompt(described["prompt"]) == described["prompt_cleaned"]
     engine = Uni3CEngine(Models(str(tiny_models[1]), str(tiny_models[3]), dtype), "cpu")
     with torch.inference_mode():
-        latents = engine.denoise(read_conditions(vectors), Settings(described["prompt"], steps=4), SILENT).numpy()
+        latents = engine.denoise(
+            read_conditions(vectors),
+            Settings(described["prompt"], steps=4),
+            torch.tensor(np.load(vectors)["noise"]),
+            SILENT,
+        ).numpy()
     assert np.linalg.norm(latents - expected) / np.linalg.norm(expected) < tolerance
 
 

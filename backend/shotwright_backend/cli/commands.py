@@ -15,6 +15,9 @@ Rasteriser = Annotated[Literal["numba", "pytorch3d"], Option(help="Both draw the
 Backbone = Annotated[str | None, Option(metavar="ID_OR_FOLDER", help="A Wan2.1, or RealisDance for people.")]
 Controller = Annotated[str | None, Option(metavar="ID_OR_FOLDER", help="PCDController's weights.")]
 Prompt = Annotated[str | None, Option(help="What the shot shows.")]
+LaterPrompts = Annotated[
+    list[str] | None, Option("--then", metavar="TEXT", help="The next window's prompt, in a long shot.")
+]
 NegativePrompt = Annotated[str | None, Option(help="What it should not show.")]
 Steps = Annotated[int | None, Option(help="Sampling steps; 40 by default.")]
 Guidance = Annotated[float | None, Option(help="How closely to follow the prompt; 5 by default, 1 for none.")]
@@ -60,6 +63,7 @@ def shot(
     backbone: Backbone = None,
     controller: Controller = None,
     prompt: Prompt = None,
+    later_prompts: LaterPrompts = None,
     negative_prompt: NegativePrompt = None,
     steps: Steps = None,
     guidance: Guidance = None,
@@ -165,6 +169,7 @@ def generate(
     backbone: Backbone = None,
     controller: Controller = None,
     prompt: Prompt = None,
+    later_prompts: LaterPrompts = None,
     negative_prompt: NegativePrompt = None,
     steps: Steps = None,
     guidance: Guidance = None,

@@ -14,7 +14,6 @@ from shotwright_protocol.client import Client
 from shotwright_protocol.progress import Progress
 from shotwright_protocol.tasks import Delivery, EngineName, Settings
 from shotwright_stage.conditions import Conditions, Frame
-from shotwright_stage.conform import TRAINED_FRAMES
 from shotwright_stage.errors import InputError
 from shotwright_stage.rasteriser import rasterise
 from shotwright_stage.shot import Rasteriser
@@ -41,8 +40,6 @@ class Session:
         self.say(f"Wrote {self.out}: {count} frames by {self.engine}.")
         if self.engine == "previs":
             self.say("Previs shows the set through the camera. It is not generated video.")
-        elif count > TRAINED_FRAMES:
-            self.say(f"Wan was trained on {TRAINED_FRAMES} frames, so a longer shot may flicker.")
 
 
 @contextmanager

@@ -8,6 +8,7 @@ import numpy as np
 from shotwright_protocol.progress import Reporter
 from shotwright_protocol.tasks import EngineName, Precision, Settings
 from shotwright_stage.conditions import PEOPLE_VIDEOS, SET_VIDEOS, Conditions
+from shotwright_stage.conform import window_spans
 from shotwright_stage.errors import InputError
 from shotwright_stage.limits import MAX_VIDEO_PIXELS, check_size
 
@@ -42,6 +43,8 @@ def check_job(engine: EngineName, conditions: Conditions, settings: Settings) ->
     check_engine(engine, settings)
     if engine == "uni3c" and not settings.camera_control and not conditions.figures:
         raise InputError("With camera control off and no people, nothing would steer the shot. Switch it on.")
+    if engine == "uni3c" and len(settings.later_prompts) >= (windows := len(window_spans(len(conditions.cameras)))):
+        raise InputError(f"The shot has {windows} window(s), too few for its prompts. Lengthen it, or drop a prompt.")
     check_size("The video", *conditions.size, MAX_VIDEO_PIXELS)
 
 

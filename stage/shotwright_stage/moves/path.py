@@ -85,9 +85,7 @@ class Path:
             case "dolly-zoom":
                 shifts[:], zooms = done * _FORWARD, 1 - done[:, 0] / depths
                 if zooms.min() <= 0:
-                    raise InputError(
-                        f"A dolly-zoom of {amount:g} m passes the subject at {depths[start]:.2f} m. Shorten it."
-                    )
+                    raise InputError(f"A dolly-zoom of {amount:g} m passes the subject, {depths[start]:.2f} m off.")
             case "handheld":
                 turns[:] = _turning(np.radians(amount) * _shake(seconds))
         return steps, zooms
@@ -98,7 +96,7 @@ def _turning(axis_angles: np.ndarray) -> np.ndarray:
 
 
 def _shake(seconds: np.ndarray) -> np.ndarray:
-    """[F,3], about 1 at most: tilt, pan and a little roll. It fades in and out, so the shot still opens on the photo."""
+    """[F,3], about 1 at most: tilt, pan and a little roll. It fades in and out, so a shot opens on the photo."""
     phases = np.random.default_rng(0).uniform(0, 2 * np.pi, (3, len(_SHAKE_HERTZ)))
     waves = np.sin(2 * np.pi * seconds[:, None, None] * _SHAKE_HERTZ * [[1], [1.13], [0.83]] + phases)
     fade = EASINGS["in-out"](np.clip(np.minimum(seconds, seconds[-1] - seconds) / 0.5, 0, 1))

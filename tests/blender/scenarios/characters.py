@@ -98,7 +98,10 @@ def check_armatures_from_bvh_and_fbx_are_retargeted(given):
         character = bpy.context.view_layer.objects.active
         assert character not in (source, direct)
         for frame in (1, 17, 40):
-            assert np.abs(vertices(character, frame) - vertices(direct, frame)).max() < 2e-3
+            for name in ("head", "left_eye_smplhf", "left_wrist", "right_elbow", "right_wrist", "left_foot"):
+                assert np.abs(joint(character, name, frame) - joint(direct, name, frame)).max() < 2e-3
+            if source == from_bvh:  # The FBX rests in its first frame's pose, so a straight limb's twist is unknown.
+                assert np.abs(vertices(character, frame) - vertices(direct, frame)).max() < 2e-3
 
 
 def check_gvhmrs_camera_sees_the_character_as_it_saw_the_performer(given):

@@ -1,3 +1,4 @@
+import sys
 from types import SimpleNamespace
 
 import bpy
@@ -5,7 +6,7 @@ import gpu
 import numpy as np
 from mathutils import Matrix
 
-from tests import room
+from tests import performer, room
 from tests.blender import artist
 
 
@@ -89,9 +90,9 @@ class Layout:
 
 def panel_text():
     panels, texts = artist.addon("panels"), []
-    context = SimpleNamespace(scene=bpy.context.scene, region_data=None)
-    for panel in panels.CLASSES:
-        helpers = {name: getattr(panel, name) for name in ("fields", "button", "draw")}
+    context = SimpleNamespace(scene=bpy.context.scene, view_layer=bpy.context.view_layer, region_data=None)
+    for panel in (each for each in panels.CLASSES if not hasattr(each, "poll") or each.poll(context)):
+        helpers = {name: getattr(panel, name, None) for name in ("fields", "button", "draw", "_draw_later_prompts")}
         stand_in = type("Panel", (), helpers | {"paragraph": lambda self, text, alert=False: texts.append(text)})()
         stand_in.layout = Layout(texts)
         stand_in.draw(context)
@@ -103,7 +104,10 @@ def check_the_panel_names_the_engine_the_size_and_the_progress(given):
     scene = artist.load_room(given)
     assert {"736x496, 81 frames at 16 fps", "Lens 32 mm, from the intrinsics file"} <= set(panel_text())
     scene.shotwright.engine = "uni3c"
-    assert "Generate" in panel_text()
+    assert {"Generate", "Steered by: camera"} <= set(panel_text())
+    scene.frame_end = 240
+    assert "Prompt from frame 103" in panel_text()
+    scene.frame_end = 120
     scene.shotwright.control_start = 1
     artist.error_of(bpy.ops.shotwright.generate)
     assert "Control must start before it ends, within 0 to 1." in panel_text()
@@ -111,3 +115,24 @@ def check_the_panel_names_the_engine_the_size_and_the_progress(given):
     bpy.ops.shotwright.generate(wait=False)
     artist.tick_until(lambda: scene.shotwright.progress > 10 and "drawing" in str(artist.session().progress))
     assert any(text.startswith("Previs: drawing") for text in panel_text())
+
+
+def check_the_panel_names_a_characters_body_and_colours(given):
+    artist.import_motion(performer.save_walk(f"{given.folder}/walk.npz"))
+    assert {"Open body, neutral, in approximate colours.", "SMPL-X", "Append a Clip"} <= set(panel_text())
+
+
+def check_an_update_over_older_wheels_asks_for_a_restart(given):
+    def enable_afresh():
+        bpy.ops.preferences.addon_disable(module=artist.ADDON)
+        for name in [name for name in sys.modules if name.startswith(artist.ADDON)]:
+            del sys.modules[name]
+        bpy.ops.preferences.addon_enable(module=artist.ADDON)
+
+    stage = sys.modules["shotwright_stage"]
+    current, stage.__build__ = stage.__build__, "0.0.1"
+    enable_afresh()
+    assert hasattr(bpy.types, "SHOTWRIGHT_PT_restart")
+    stage.__build__ = current
+    enable_afresh()
+    assert not hasattr(bpy.types, "SHOTWRIGHT_PT_restart")

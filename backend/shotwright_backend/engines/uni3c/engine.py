@@ -1,14 +1,17 @@
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import torch
 from diffusers import UniPCMultistepScheduler
+from msgspec.structs import replace
 
 from shotwright_protocol.progress import Reporter
 from shotwright_protocol.tasks import Settings
-from shotwright_stage.conditions import Conditions
-from shotwright_stage.conform import model_frame_count
+from shotwright_stage.conditions import Conditions, Frame
+from shotwright_stage.conform import OVERLAP, model_frame_count, window_spans
 from shotwright_stage.errors import InputError
+from shotwright_stage.seams import anchor_colours, cross_fade
+from shotwright_stage.windows import split
 
 from ...checkpoints import loading
 from ...models import CONTROLLER, REALISDANCE, WAN
@@ -19,6 +22,8 @@ from .encoders import Encoders
 from .inputs import Inputs
 from .sampler import make_scheduler, sample
 from .weights import load_controller, load_denoiser, locate_backbone
+
+Report = Callable[[str, int, int], None]  # stage, step and steps
 
 
 class Uni3CEngine:
@@ -34,43 +39,70 @@ class Uni3CEngine:
             self._schedule = UniPCMultistepScheduler.load_config(folder / "scheduler")
 
     def generate(self, conditions: Conditions, settings: Settings, report: Reporter) -> Iterator[np.ndarray]:
+        count, tail = len(window_spans(len(conditions.cameras))), None
+        noises = self._noises(conditions, settings.seed)
+        for at, ((span, window), noise) in enumerate(zip(split(conditions), noises, strict=True)):
+            own_settings = replace(settings, prompt=settings.prompt_of(at))
+            frames = self._generate_window(window, own_settings, noise, _in_window(report, at, count), tail)
+            if tail is not None:
+                cross_fade(tail, frames)
+            if count > 1:
+                anchor_colours(frames, _true_colours(window, settings), settled=1 if tail is None else OVERLAP)
+            tail = frames[-OVERLAP:].copy()
+            yield from frames[: len(span) - OVERLAP * (at + 1 < count)]
+
+    def _generate_window(
+        self, window: Conditions, settings: Settings, noise: torch.Tensor, report: Report, tail: np.ndarray | None
+    ) -> np.ndarray:
         # TF32 keeps ten bits, which is not what someone who asks for float32 wants.
         with torch.inference_mode(), torch.backends.cudnn.flags(enabled=True, allow_tf32=self._dtype != torch.float32):
-            latents = self.denoise(conditions, settings, report)
-            report("Decoding")
-            frames = self.encoders.decode(latents)[: len(conditions.cameras)].cpu().numpy()
+            latents = self.denoise(window, settings, noise.to(self._device), report, tail)
+            report("Decoding", 0, 0)
+            frames = self.encoders.decode(latents)[: len(window.cameras)].cpu().numpy()
         if not np.isfinite(frames).all():
             raise InputError("The model's output is not finite. Lower the guidance or control strength.")
-        return iter(frames)
+        return frames
 
-    def denoise(self, conditions: Conditions, settings: Settings, report: Reporter) -> torch.Tensor:
-        latents = self._noise(conditions, settings.seed)
-        job = self._prepare(conditions, settings, latents, report)
-        steps = sample(self.denoiser, job, make_scheduler(self._schedule, settings.steps), latents, settings)
+    def denoise(
+        self,
+        window: Conditions,
+        settings: Settings,
+        noise: torch.Tensor,
+        report: Report,
+        tail: np.ndarray | None = None,
+    ) -> torch.Tensor:
+        """`tail` is the end of the window before, [OVERLAP,H,W,3] in 0..1, which this one starts with."""
+        opening = known = None
+        if tail is not None:
+            opening = (tail[0] * 255 + 0.5).astype(np.uint8)
+            known = self.encoders.video(torch.tensor(tail, device=self._device).permute(3, 0, 1, 2)[None] * 2 - 1)
+        job = self._prepare(Inputs(window, self._device, opening), bool(window.figures), settings, noise, report)
+        steps = sample(self.denoiser, job, make_scheduler(self._schedule, settings.steps), noise, settings, known)
         report("Sampling", 0, settings.steps)
         for step, latents in enumerate(steps, 1):
             latents.sum().item()  # Wait for the GPU, so that progress and cancelling keep pace with it.
             report("Sampling", step, settings.steps)
         return latents
 
-    def _prepare(self, conditions: Conditions, settings: Settings, noise: torch.Tensor, report: Reporter) -> Job:
-        encoders, inputs, people = self.encoders, Inputs(conditions, self._device), bool(conditions.figures)
-        report("Encoding the prompt and the photo")
-        prompts = [self._prompt(settings.prompt, inputs.image, inputs.photo(), people)]
+    def _prepare(self, inputs: Inputs, people: bool, settings: Settings, noise: torch.Tensor, report: Report) -> Job:
+        # RealisDance takes the photo as a reference in every window. Wan takes each window's first frame.
+        encoders, image = self.encoders, inputs.image if people else inputs.opening
+        report("Encoding the prompt and the photo", 0, 0)
+        prompts = [self._prompt(settings.prompt, image, inputs.still(image), people)]
         if settings.guidance_scale > 1 and settings.camera_control:
             prompts.append(prompts[0]._replace(text=encoders.text(settings.negative_prompt)))
         elif settings.guidance_scale > 1:  # On its own, RealisDance is guided away from a grey photo too.
-            grey = np.full_like(inputs.image, 128), torch.zeros_like(inputs.photo())
+            grey = np.full_like(image, 128), torch.zeros_like(inputs.still(image))
             prompts.append(self._prompt(settings.negative_prompt, *grey, people))
         first_frame = noise[:, :0]
-        if self._takes_image:  # RealisDance takes the photo as a reference, so the shot need not open on its pose.
-            first_frame = encoders.first_frame(inputs.photo(), inputs.frame_count, given=not people)
+        if self._takes_image:
+            first_frame = encoders.first_frame(inputs.still(image), inputs.frame_count, given=not people)
         camera = pose = None
         if people:
-            report("Encoding the people")
+            report("Encoding the people", 0, 0)
             pose = torch.cat([encoders.video(video) for video in inputs.body_and_hands()], dim=1)
         if settings.camera_control:
-            report("Encoding the point render")
+            report("Encoding the point render", 0, 0)
             render, hole_mask = inputs.render_and_holes()
             camera = CameraControl(encoders.video(render), hole_mask, inputs.rays())
         return self.denoiser.prepare(prompts, first_frame, camera, pose)
@@ -79,12 +111,29 @@ class Uni3CEngine:
         embeds = self.encoders.image(image) if self._takes_image else None
         return Prompt(self.encoders.text(text), embeds, self.encoders.video(photo) if people else None)
 
-    def _noise(self, conditions: Conditions, seed: int) -> torch.Tensor:
-        width, height = conditions.size.floored()
-        shape = (1, LATENT_CHANNELS, model_frame_count(len(conditions.cameras)) // 4 + 1, height // 8, width // 8)
-        if conditions.noise is None:
-            # Drawn on the CPU, so that a seed means the same on every machine.
-            return torch.randn(shape, generator=torch.Generator().manual_seed(seed)).to(self._device)
-        if conditions.noise.shape != shape:
-            raise InputError(f"The conditions' noise has shape {conditions.noise.shape}; this shot needs {shape}.")
-        return torch.tensor(conditions.noise, dtype=torch.float32, device=self._device)
+    def _noises(self, conditions: Conditions, seed: int) -> Iterator[torch.Tensor]:
+        """For each window. Drawn on the CPU, so that a seed means the same on every machine."""
+        (width, height), given = conditions.size.floored(), conditions.noise
+
+        def shape(frames: int) -> tuple[int, ...]:
+            return 1, LATENT_CHANNELS, model_frame_count(frames) // 4 + 1, height // 8, width // 8
+
+        if given is not None and given.shape != (needed := shape(len(conditions.cameras))):
+            raise InputError(f"The conditions' noise has shape {given.shape}; this shot needs {needed}.")
+        random = torch.Generator().manual_seed(seed)
+        for span in window_spans(len(conditions.cameras)):
+            if given is None:
+                yield torch.randn(shape(len(span)), generator=random)
+            else:
+                yield torch.tensor(given[:, :, span.start // 4 :][:, :, : shape(len(span))[2]], dtype=torch.float32)
+
+
+def _in_window(report: Reporter, window: int, windows: int) -> Report:
+    """Steps are counted over the whole shot, so that the time left is too."""
+    return lambda stage, step, steps: report(stage, window * steps + step, windows * steps)
+
+
+def _true_colours(window: Conditions, settings: Settings) -> list[Frame]:
+    if settings.camera_control:
+        return list(window.frames())
+    return [Frame(window.image, np.zeros(window.image.shape[:2], np.uint8))] * len(window.cameras)

@@ -1,5 +1,6 @@
 """Conditions as the tensors that the networks take."""
 
+import itertools
 from collections.abc import Iterable
 
 import numpy as np
@@ -17,22 +18,24 @@ from .rays import pluecker_rays
 class Inputs:
     """Sides are floored to multiples of 16, and the last frame is held until there are 4n + 1. Pictures are -1..1."""
 
-    def __init__(self, conditions: Conditions, device: torch.device) -> None:
+    def __init__(self, conditions: Conditions, device: torch.device, opening: np.ndarray | None = None) -> None:
+        """`opening` is the first frame, if that is not the photo."""
         self._conditions, self._device, self._size = conditions, device, conditions.size.floored()
         self._shape = self._size.height, self._size.width
         self.frame_count = model_frame_count(len(conditions.cameras))
         self.image = resize_photo(conditions.image, self._size)  # [H,W,3] uint8
+        self.opening = self.image if opening is None else opening
 
-    def photo(self) -> Tensor:
+    def still(self, picture: np.ndarray) -> Tensor:
         """[1,3,1,H,W]."""
-        return self._picture(self.image)[:, :, None]
+        return self._picture(picture)[:, :, None]
 
     def render_and_holes(self) -> tuple[Tensor, ...]:
         """[1,3,F,H,W], and [1,1,F,H,W] with 1 in holes."""
-        frames = enumerate(self._conditions.frames())
-        return self._videos(
-            (self._picture(render if at else self.image), self._mask(holes)) for at, (render, holes) in frames
-        )
+        frames = self._conditions.frames()
+        first_holes = next(frames).hole_mask * (self.opening is self.image)  # A generated frame has none.
+        opened = itertools.chain([(self.opening, first_holes)], frames)
+        return self._videos((self._picture(render), self._mask(holes)) for render, holes in opened)
 
     def body_and_hands(self) -> tuple[Tensor, ...]:
         assert self._conditions.figures

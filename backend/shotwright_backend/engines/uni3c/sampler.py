@@ -19,15 +19,25 @@ def make_scheduler(config: Mapping[str, Any], steps: int) -> UniPCMultistepSched
 
 
 def sample(
-    denoiser: Denoiser, job: Job, scheduler: UniPCMultistepScheduler, noise: Tensor, settings: Settings
+    denoiser: Denoiser,
+    job: Job,
+    scheduler: UniPCMultistepScheduler,
+    noise: Tensor,
+    settings: Settings,
+    known: Tensor | None = None,
 ) -> Iterator[Tensor]:
-    """The latents after each step."""
-    latents = noise
+    """The latents after each step. Their first frames are led straight to `known`, so that the rest follows on."""
+    latents, held = noise, slice(0 if known is None else known.shape[2])
+    if known is not None:
+        latents = noise.clone()
+        latents[:, :, held] = known.lerp(noise[:, :, held], float(scheduler.sigmas[0]))
     for step, timestep in enumerate(scheduler.timesteps):
         controlled = settings.control_start <= step / settings.steps < settings.control_end
         strength = settings.control_strength if controlled else 0
         velocity, *unguided = denoiser(job, latents, timestep[None].to(noise.device), strength)
         if unguided:
             velocity = unguided[0] + settings.guidance_scale * (velocity - unguided[0])
+        if known is not None:
+            velocity[:, :, held] = noise[:, :, held] - known
         latents = scheduler.step(velocity, timestep, latents, return_dict=False)[0]
         yield latents
