@@ -52,7 +52,7 @@ def load_photo(scene_id: int, path: str) -> Activity:
     scene = find_scene(scene_id)
     set_builder.add_set(scene, Path(photo).stem[:40], built)
     scene.shotwright.depth_file = scene.shotwright.intrinsics_file = ""  # They would be wrong for the next photo.
-    push_undo("Load Photo")
+    push_undo()
     return ""
 
 
@@ -65,7 +65,7 @@ def change_lens(scene_id: int, focal_mm: float) -> Activity:
     if set_.session_uid != set_id:
         raise InputError("The scene's set changed meanwhile. Try again.")
     set_builder.change_lens(set_, built)
-    push_undo("Change Photo's Lens")
+    push_undo()
     return ""
 
 
@@ -103,7 +103,7 @@ def generate(scene_id: int) -> Activity:
         note += " The view transform is now Standard, which keeps its colours."
     if not saved.opens_on_photo:
         note += " The first frame is not the photo's view, so the shot opens on a previs frame."
-    push_undo("Generate")
+    push_undo()
     return note
 
 

@@ -38,8 +38,8 @@ def in_a_window() -> AbstractContextManager:
     )
 
 
-def push_undo(name: str) -> None:
+def push_undo() -> None:
     """What a timer changes is in no undo step, so the next undo would throw it away."""
     if not bpy.app.background:
         with in_a_window():
-            bpy.ops.ed.undo_push(message=name)
+            bpy.ops.shotwright.undo_step("EXEC_DEFAULT", True)

@@ -135,4 +135,14 @@ class Cancel(bpy.types.Operator):
         return {"FINISHED"}
 
 
-CLASSES = (TestConnection, LoadPhoto, ChangeLens, Generate, AddPrompt, Cancel)
+class UndoStep(bpy.types.Operator):
+    """Marks the end of an activity"""
+
+    # A bare undo push would leave an earlier operator open to adjustment, which undoes all that came after it.
+    bl_idname, bl_label, bl_options = "shotwright.undo_step", "Shotwright", {"REGISTER", "UNDO", "INTERNAL"}
+
+    def execute(self, context: bpy.types.Context) -> set[str]:
+        return {"FINISHED"}
+
+
+CLASSES = (TestConnection, LoadPhoto, ChangeLens, Generate, AddPrompt, Cancel, UndoStep)

@@ -1,6 +1,6 @@
 """Stands in for the add-on between an update and the next start of Blender.
 
-Blender enables the new add-on while the old wheels are still installed or loaded. If that fails it removes all the wheels.
+Blender enables the new add-on while the old wheels are still in place, and removes them all if that fails.
 """
 
 from pathlib import Path

@@ -43,7 +43,7 @@ def _film_with(scene: bpy.types.Scene, name: str, move: BorrowedMove, scale: flo
     frames = scene.frame_start + steps.astype(float)
     keying.write_path(camera, frames, start @ poses, camera.data.lens * zooms, pivot * units, ())
     scene.frame_set(scene.frame_current)
-    push_undo("Rebase Camera")
+    push_undo()
     if any(marker.camera for marker in scene.timeline_markers):
         return f"{camera.name} is ready, but markers choose the scene's camera. Bind them to it."
     return f"The scene's camera is now {camera.name}."

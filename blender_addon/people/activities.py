@@ -49,7 +49,7 @@ def import_motion(scene_id: int, source: Source) -> Activity:
     if scene == bpy.context.scene:
         bpy.context.view_layer.objects.active = character
         character.select_set(True)
-    push_undo("Import Motion")
+    push_undo()
     if not active_set(scene):
         return f"{read.summary} Load a photo, then press Align."
     return f"{read.summary} {(yield from align(scene_id, character.session_uid))}"
@@ -61,7 +61,7 @@ def append_clip(scene_id: int, character_id: int, source: Source) -> Activity:
     clips.check_can_take_clip(character)
     character.shotwright_character.clip = 1
     _add_clip(find_scene(scene_id), character, source, read)
-    push_undo("Append Clip")
+    push_undo()
     return read.summary
 
 
@@ -71,7 +71,7 @@ def read_again(scene_id: int, character_id: int) -> Activity:
     clips.check_can_take_clip(character)
     clips.remove_latest_clip(character)
     _add_clip(find_scene(scene_id), character, source, read)
-    push_undo("Read Motion Again")
+    push_undo()
     return read.summary
 
 
@@ -82,7 +82,7 @@ def add_solved_camera(scene_id: int, character_id: int) -> Activity:
     character = find_object(character_id)
     data = character.shotwright_character
     cameras.add_solved_camera(character, read.camera, data.clip_frame, np.reshape(data.clip_placement, (4, 4)))
-    push_undo("Add Solved Camera")
+    push_undo()
     return "Its camera is now a child of the character."
 
 
@@ -111,7 +111,7 @@ def align(scene_id: int, character_id: int) -> Activity:
     pivot = set_.shotwright.pivot
     if character.shotwright_character.person == 1 and pivot and not pivot.children:  # Uni3C pivots on the person.
         pivot.location.z = -(to_set_frame(matrix, np.array(set_.matrix_world)) @ (*joints[0], 1))[2]
-    push_undo("Align Character")
+    push_undo()
     return problem or placed.how
 
 
@@ -125,7 +125,7 @@ def follow(scene_id: int, character_id: int) -> Activity:
     cameras.follow(
         require_camera(find_scene(scene_id)), find_object(character_id), first, follow_offsets(np.array(centres), fps)
     )
-    push_undo("Follow Character")
+    push_undo()
     return ""
 
 

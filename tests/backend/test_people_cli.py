@@ -22,6 +22,7 @@ from shotwright_protocol.tasks import Settings
 from shotwright_stage.conditions_file import read_conditions
 from shotwright_stage.errors import InputError
 from shotwright_stage.people import colours
+from shotwright_stage.photo_file import read_photo
 from tests import performer
 
 SILENT = Reporter(lambda progress: None)
@@ -94,6 +95,8 @@ def test_the_street_photos_person_is_replaced_by_a_walker(shotwright, shared, se
     said = shotwright(*shot, *options, "-o", tmp_path / "previs.npy")
     assert "person 1" in said
     assert "approximate colours" in said
+    with Client(server.address) as client:  # A pink blur in the distance is not a second person.
+        assert client.find_people(read_photo(shot[1]).pixels)[0].max() == 1
     given, previs = np.load(saved), np.load(tmp_path / "previs.npy")
     person, first, last = (np.argwhere(mask > 0) for mask in (given["person_mask"], *given["body_depth"][[0, -1]]))
     height = np.ptp(person[:, 0])

@@ -21,6 +21,7 @@ from ..models import DETECTOR, KEYPOINTS, SEGMENTER
 
 _FILES = ["*.json", "*.safetensors"]
 _MIN_SCORE, _MAX_PEOPLE = 0.8, 8
+_MIN_HEIGHT = 0.1  # of the photo's. Anything smaller is as likely a blur, and too small to animate.
 # DETR's ResNet is published under timm's names, and timm needs torchvision. transformers has the same network.
 _TO_TRANSFORMERS_RESNET = {
     r"model\.conv1\.": "model.embedder.embedder.convolution.",
@@ -61,6 +62,7 @@ class Detector:
         seen = self._model(pixels.to(self._model.device))
         (found,) = self._processor.post_process_object_detection(seen, _MIN_SCORE, [photo.shape[:2]])
         boxes = found["boxes"][found["labels"] == self._model.config.label2id["person"]].cpu().numpy()
+        boxes = boxes[boxes[:, 3] - boxes[:, 1] > _MIN_HEIGHT * len(photo)]
         return boxes[np.argsort(-(boxes[:, 2:] - boxes[:, :2]).prod(axis=1))[:_MAX_PEOPLE]]
 
 
