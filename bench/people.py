@@ -20,7 +20,7 @@ from tests import extras, performer
 
 from .common import median_seconds
 
-SIZE, TRIALS = Size(768, 480), range(1000, 1200)
+SIZE, TRIALS = Size(768, 480), range(500)
 
 
 def main() -> None:
