@@ -85,8 +85,8 @@ def own_wheel(version: str, scratch: Path) -> Path:
     for package in OWN_PACKAGES:
         shutil.copytree(ROOT / package, tree / Path(package).name, ignore=shutil.ignore_patterns("__pycache__"))
     version += f"+{digest(sorted(tree.rglob('*.*')))}"
-    with (tree / "shotwright_stage/__init__.py").open("a") as package:
-        package.write(f"__build__ = {version!r}\n")
+    with (tree / "shotwright_stage/__init__.py").open("a") as module:
+        module.write(f"__build__ = {version!r}\n")
     info = tree / f"shotwright_core-{version}.dist-info"
     info.mkdir()
     (info / "METADATA").write_text(f"Metadata-Version: 2.1\nName: shotwright-core\nVersion: {version}\n")
