@@ -95,7 +95,7 @@ def smplx_motion(smplx_folder, tmp_path_factory):
         (version, scenario)
         for version in ("4.2", "4.5", "5.3")
         for scenario in SCENARIOS
-        if version == "4.5" or "check_once" not in scenario  # Those spend their time on the server.
+        if version == "4.5" or "check_once" not in scenario  # Those spend their time outside Blender.
     ],
 )
 def test_scenario(blenders, version, scenario, server, shared, room_files, smplx_folder, smplx_motion, tmp_path):

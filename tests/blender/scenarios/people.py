@@ -64,7 +64,7 @@ def check_what_the_artist_does_to_a_character_is_previewed_followed_and_generate
     assert clay_in(artist.rendered(scene, 1, given.folder)).mean() < 1e-3
 
 
-def check_a_character_is_imported_with_no_server(given):
+def check_once_that_a_character_is_imported_with_no_server(given):
     with artist.use_silent_server():
         artist.load_room(given)
         character = artist.import_motion(performer.save_walk(f"{given.folder}/walk.npz"))

@@ -106,7 +106,7 @@ def check_the_panel_names_the_engine_the_size_and_the_progress(given):
     scene.shotwright.engine = "uni3c"
     assert {"Generate", "Steered by: camera"} <= set(panel_text())
     scene.frame_end = 240
-    assert "Prompt from frame 103" in panel_text()
+    assert "Prompt from frame 99" in panel_text()  # 161 frames make three windows; the second is new from 65.
     scene.frame_end = 120
     scene.shotwright.control_start = 1
     artist.error_of(bpy.ops.shotwright.generate)
