@@ -5,7 +5,7 @@ from pathlib import Path
 
 from shotwright_stage.atomic import appearing_whole
 from shotwright_stage.errors import InputError, reading
-from shotwright_stage.people.colours import SHA256, check_digest, fetched_folder
+from shotwright_stage.people.colours import SHA256, check_digest, fetched_folder, holds_published_files
 
 SOURCE = (
     "https://raw.githubusercontent.com/alibaba-damo-academy/Uni3C/75ed6e2180316b7f07398e4e88ea8bdba3e6970c"
@@ -20,7 +20,7 @@ _LARGEST_BYTES = 1 << 20
 
 
 def is_installed() -> bool:
-    return all((fetched_folder() / name).is_file() for name in SHA256)
+    return holds_published_files(fetched_folder())
 
 
 def install(source: Path | str = SOURCE) -> Path:

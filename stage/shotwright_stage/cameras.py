@@ -46,6 +46,13 @@ class Cameras:
     def still(cls, K: np.ndarray, frames: int) -> "Cameras":
         return cls(np.tile(K, (frames, 1, 1)), np.tile(np.eye(4), (frames, 1, 1)))
 
+    @classmethod
+    def posed(cls, K: np.ndarray, poses: np.ndarray, zooms: np.ndarray) -> "Cameras":
+        """From camera-to-world `poses`, and factors on the focal length of `K`, which is one or one for each."""
+        zoomed = np.broadcast_to(K, (len(poses), 3, 3)).copy()
+        zoomed[:, :2, :2] *= zooms[:, None, None]
+        return cls(zoomed, np.linalg.inv(poses))
+
     def __len__(self) -> int:
         return len(self.w2c)
 

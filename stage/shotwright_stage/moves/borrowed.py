@@ -40,10 +40,7 @@ class BorrowedMove:
         return poses, np.interp(seconds * self.fps, np.arange(len(self.focals)), self.focals / self.focals[0])
 
     def cameras(self, frames: int, K: np.ndarray, pivot: float, scale: float) -> Cameras:
-        poses, zooms = self.rebased(np.arange(frames) / MODEL_FPS, pivot, scale)
-        intrinsics = np.tile(K, (frames, 1, 1))
-        intrinsics[:, :2, :2] *= zooms[:, None, None]
-        return Cameras(intrinsics, np.linalg.inv(poses))
+        return Cameras.posed(K, *self.rebased(np.arange(frames) / MODEL_FPS, pivot, scale))
 
 
 def read_move(path: Path) -> BorrowedMove:

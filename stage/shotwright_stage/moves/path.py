@@ -108,6 +108,4 @@ def cameras_for(moves: Sequence[Move], base: Cameras, pivot: float, up: np.ndarr
     path = Path(np.arange(len(base)), MODEL_FPS, np.linalg.inv(base.w2c), np.ones(len(base)), pivot * _FORWARD, up)
     for move in moves:
         path = path.with_move(move)
-    K = base.K.copy()
-    K[:, :2, :2] *= path.zooms[:, None, None]
-    return Cameras(K, np.linalg.inv(path.poses))
+    return Cameras.posed(base.K, path.poses, path.zooms)

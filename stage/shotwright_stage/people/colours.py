@@ -43,6 +43,10 @@ def fetched_folder() -> Path:
     return Path.home() / ".cache/shotwright/realisdance"
 
 
+def holds_published_files(folder: Path) -> bool:
+    return all((folder / name).is_file() for name in SHA256)
+
+
 def check_digest(name: str, content: bytes) -> None:
     if hashlib.sha256(content).hexdigest() != SHA256[name]:
         raise InputError(f"This {name} is not the published file: its checksum differs. Fetch it again.")
@@ -51,7 +55,7 @@ def check_digest(name: str, content: bytes) -> None:
 def paint_body(body: Body, smplx_folder: Path | None) -> Paint:
     if smplx_folder and len(body.vertices) == SMPLX_VERTICES:
         for folder in (smplx_folder, fetched_folder()):
-            if all((folder / name).is_file() for name in SHA256):
+            if holds_published_files(folder):
                 return _published(folder)
     return _approximate(body)
 

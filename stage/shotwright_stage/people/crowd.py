@@ -13,9 +13,6 @@ class Crowd:
     labels: np.ndarray  # [H,W] uint8: each pixel's person, or 0
     keypoints: np.ndarray | None  # [N,17,3]: x, y and confidence. None where no model for them is installed.
 
-    def __len__(self) -> int:
-        return int(self.labels.max())
-
     def mask(self, numbers: list[int], size: Size) -> np.ndarray | None:
         """[H,W] uint8, 255 on these people, if any of them is there."""
         chosen = np.isin(self.labels, [number for number in numbers if number]) * np.uint8(255)

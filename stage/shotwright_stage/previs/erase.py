@@ -16,5 +16,5 @@ def erase(photo_set: PhotoSet, mask: np.ndarray) -> PhotoSet:
         return photo_set
     depth = np.where(of_depth, fill_missing(np.where(of_depth, np.float32(0), photo_set.depth)), photo_set.depth)
     guess = fill_smoothly(photo_set.photo, ~of_colour)
-    photo = fill_with_patches(guess, ~of_colour, 150 * np.log(fill_missing(depth)))
+    photo = fill_with_patches(guess, ~of_colour, np.log(fill_missing(depth)))
     return PhotoSet((photo + 0.5).astype(np.uint8), depth, photo_set.K)

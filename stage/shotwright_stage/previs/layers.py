@@ -13,7 +13,6 @@ from .surfaces import CUT, grow, occluders, pixel_scale
 
 _MARGIN_OF_LONG_SIDE = 0.25
 _BACKGROUND_CELL = 4
-_GUIDE_WEIGHT = 150  # A factor of e in depth counts as much as this many levels of colour.
 
 
 class Layer(NamedTuple):
@@ -49,7 +48,7 @@ def back_layer(photo: np.ndarray, disparity: np.ndarray, focal_px: float) -> Lay
         picture = np.where(hidden[..., None], fill_smoothly(picture, shore), picture)
         picture[..., 3] = np.minimum(picture[..., 3], np.log(disparity))
 
-    picture[..., :3] = fill_with_patches(picture[..., :3], ~hidden, _GUIDE_WEIGHT * picture[..., 3])
+    picture[..., :3] = fill_with_patches(picture[..., :3], ~hidden, picture[..., 3])
 
     margin = round(_MARGIN_OF_LONG_SIDE * max(disparity.shape))
     texture = _blur_outwards(

@@ -8,14 +8,15 @@ from .surfaces import grow
 
 _RADIUS = 3
 _NEARNESS = 100_000
+_DEPTH_WEIGHT = 150  # A factor of e in depth counts as much as this many levels of colour.
 _COARSEST_SIDE = 50
 # Finer than this, matches are only scaled up: searching there costs the most and changes the least.
 _FINEST_SEARCH = 300_000
 
 
-def fill_with_patches(guess: np.ndarray, known: np.ndarray, guide: np.ndarray) -> np.ndarray:
-    """`guess` [H,W,3] has smooth colours where unknown. Patches come from where `guide` [H,W] is alike."""
-    return _fill(np.dstack([guess, guide]).astype(np.float32), known)[0][..., :3]
+def fill_with_patches(guess: np.ndarray, known: np.ndarray, log_depth: np.ndarray) -> np.ndarray:
+    """`guess` [H,W,3] has smooth colours where unknown. Patches come from where `log_depth` [H,W] is alike."""
+    return _fill(np.dstack([guess, _DEPTH_WEIGHT * log_depth]).astype(np.float32), known)[0][..., :3]
 
 
 def _fill(image: np.ndarray, known: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:

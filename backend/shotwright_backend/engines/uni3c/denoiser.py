@@ -1,6 +1,7 @@
 """Wan's forward pass with the controller's residuals, split into what is done once a job and once a step."""
 
 from collections.abc import Sequence
+from functools import cache
 from typing import Any, NamedTuple
 
 import torch
@@ -65,18 +66,22 @@ class Denoiser:
             image_mask = image_condition[:, :IMAGE_MASK_CHANNELS]
             image_mask = functional.pad(image_mask, (0, 0, 0, 0, 0, 0, 0, IMAGE_MASK_CHANNELS - image_mask.shape[1]))
             hints = self.controller.prepare(image_mask, *camera)
-        passes = [self._prepare_pass(prompt) for prompt in prompts]
+        of_image = cache(self._image_context)  # Tensors hash by identity, and the passes mostly share one image.
+        passes = [self._prepare_pass(each, None if each.image is None else of_image(each.image)) for each in prompts]
         if pose is None:
             return Job(image_condition, passes, hints, None, backbone.rope(image_condition))
         return Job(image_condition, passes, hints, backbone.pose_tokens(pose), backbone.rope_with_reference(pose))
 
-    def _prepare_pass(self, prompt: Prompt) -> _Pass:
-        embedder, attentions = self.backbone.condition_embedder, [block.attn2 for block in self.backbone.blocks]
-        text = embedder.text_embedder(prompt.text.to(self.dtype))
-        sources = [[(each.norm_k(each.to_k(text)), each.to_v(text)) for each in attentions]]
-        if prompt.image is not None:
-            image = embedder.image_embedder(prompt.image.to(self.dtype))
-            sources.append([(each.norm_added_k(each.add_k_proj(image)), each.add_v_proj(image)) for each in attentions])
+    def _image_context(self, embeds: Tensor) -> list[KeysAndValues]:
+        image = self.backbone.condition_embedder.image_embedder(embeds.to(self.dtype))
+        attentions = [block.attn2 for block in self.backbone.blocks]
+        return [(each.norm_added_k(each.add_k_proj(image)), each.add_v_proj(image)) for each in attentions]
+
+    def _prepare_pass(self, prompt: Prompt, image_context: list[KeysAndValues] | None) -> _Pass:
+        text = self.backbone.condition_embedder.text_embedder(prompt.text.to(self.dtype))
+        attentions = [block.attn2 for block in self.backbone.blocks]
+        text_context = [(each.norm_k(each.to_k(text)), each.to_v(text)) for each in attentions]
+        sources = [text_context] if image_context is None else [text_context, image_context]
         reference = None if prompt.reference is None else self.backbone.reference_tokens(prompt.reference)
         return _Pass(list(zip(*sources, strict=True)), reference)
 
