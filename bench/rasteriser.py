@@ -19,7 +19,8 @@ from shotwright_stage.floor import CAMERA_UP
 from shotwright_stage.moves.move import Move
 from shotwright_stage.moves.path import cameras_for
 from shotwright_stage.photo_set import PhotoSet
-from shotwright_stage.shot import Scenery, Shot
+from shotwright_stage.scenery import Scenery
+from shotwright_stage.shot import Shot
 
 from .common import median_seconds, motorcycle
 

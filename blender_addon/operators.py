@@ -8,6 +8,7 @@ from shotwright_stage.errors import InputError
 
 from .session import Activity, current
 from .set_object import require_set
+from .takes import require_extendable
 
 
 class Explains:
@@ -108,9 +109,41 @@ class Generate(OnSet, bpy.types.Operator):
     topic = "shot"
 
     def execute(self, context: bpy.types.Context) -> set[str]:
-        from .activities import generate
+        from .shooting import generate
 
         return self.start(generate(context.scene.session_uid))
+
+
+class Extend(OnSet, bpy.types.Operator):
+    """Keep the latest take, and generate only the frames that come after it"""
+
+    bl_idname, bl_label = "shotwright.extend", "Extend"
+    topic = "shot"
+
+    @classmethod
+    def check_ready(cls, context: bpy.types.Context) -> None:
+        require_set(context.scene)
+        require_extendable(context.scene)
+
+    def execute(self, context: bpy.types.Context) -> set[str]:
+        from .shooting import generate
+
+        return self.start(generate(context.scene.session_uid, extend=True))
+
+
+class TransferMotion(OnSet, ImportHelper, bpy.types.Operator):
+    """Make a take in which the photo moves as a video does. The scene's camera, people and objects play no part"""
+
+    bl_idname, bl_label = "shotwright.transfer_motion", "From a Video"
+    topic = "shot"
+    check_extension = None
+
+    filter_glob: StringProperty(default="*.mp4;*.mov;*.m4v;*.mkv;*.webm;*.avi;*.gif;*.mts", options={"HIDDEN"})
+
+    def execute(self, context: bpy.types.Context) -> set[str]:
+        from .shooting import transfer
+
+        return self.start(transfer(context.scene.session_uid, bpy.path.abspath(self.filepath)))
 
 
 class AddPrompt(bpy.types.Operator):
@@ -145,4 +178,4 @@ class UndoStep(bpy.types.Operator):
         return {"FINISHED"}
 
 
-CLASSES = (TestConnection, LoadPhoto, ChangeLens, Generate, AddPrompt, Cancel, UndoStep)
+CLASSES = (TestConnection, LoadPhoto, ChangeLens, Generate, Extend, TransferMotion, AddPrompt, Cancel, UndoStep)

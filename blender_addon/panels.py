@@ -6,13 +6,14 @@ from shotwright_stage.conform import MODEL_FPS, OVERLAP, frames_to_cover, window
 from shotwright_stage.errors import InputError
 from shotwright_stage.limits import MAX_FRAMES
 
+from .action import panels as action
 from .framing import frame_rate, shot_size
 from .panel import Panel
 from .people import panels as people
-from .people.character import cast_of
 from .properties import preferences
 from .session import current
 from .set_object import active_set
+from .steering import steering_of
 
 
 class SHOTWRIGHT_PT_server(Panel):
@@ -83,14 +84,19 @@ class SHOTWRIGHT_PT_shot(Panel):
             self.layout.prop(settings, "prompt", text="", placeholder="Describe the shot")
             self._draw_later_prompts(scene, min(frames, MAX_FRAMES))
             self.layout.prop(settings, "seed")
-            controls = ["camera"] * settings.camera_control + ["people"] * bool(cast_of(scene))
-            self.layout.label(text=f"Steered by: {' and '.join(controls) or 'nothing'}")
         try:
+            if settings.engine == "uni3c":
+                self.layout.label(text=f"Steered by: {(steering := steering_of(scene))}")
+                if steering.caveat:
+                    self.paragraph(steering.caveat, alert=True)
             self.layout.label(text=f"{shot_size(scene)}, {frames} frames at {MODEL_FPS} fps")
         except InputError as error:
             self.paragraph(str(error), alert=True)
         label = "Generate Previs" if settings.engine == "previs" else "Generate"
         self.button("shot", "shotwright.generate", label, "RENDER_ANIMATION", height=1.6)
+        row = self.layout.row(align=True)
+        row.operator("shotwright.extend", icon="FORWARD")
+        row.operator("shotwright.transfer_motion", icon="FILE_MOVIE")
 
     def _draw_later_prompts(self, scene: bpy.types.Scene, frames: int) -> None:
         for window, prompt in zip(window_spans(frames)[1:], [*scene.shotwright.later_prompts, None], strict=False):
@@ -109,7 +115,7 @@ class SHOTWRIGHT_PT_shot_options(Panel):
         self.fields().prop(settings, "takes_folder")
         sampling = self.fields()
         sampling.active = settings.engine == "uni3c"
-        for name in ("negative_prompt", "steps", "guidance", "camera_control"):
+        for name in ("negative_prompt", "steps", "guidance", "follow_tracks", "grow_set", "camera_control"):
             sampling.prop(settings, name)
         control = sampling.column()
         control.active = settings.camera_control
@@ -122,6 +128,7 @@ CLASSES = (
     SHOTWRIGHT_PT_set,
     SHOTWRIGHT_PT_photo_options,
     *people.CLASSES,
+    *action.CLASSES,
     SHOTWRIGHT_PT_camera,
     SHOTWRIGHT_PT_shot,
     SHOTWRIGHT_PT_shot_options,

@@ -4,11 +4,11 @@ import numpy as np
 from shotwright_protocol.child import encode
 from shotwright_stage.errors import InputError
 
-from .framing import current_camera
+from .action.pieces import fingerprints, objects_and_handles
+from .framing import shot_size
 from .people.character import characters
-from .people.reading import current_vertices, performers
 from .set_object import fingerprint, read_set, require_set
-from .shot_view import view_of
+from .shot_reading import read_moment, shot_of
 from .worker.messages import DrawPreview
 from .worker_link import WorkerLink
 
@@ -42,12 +42,13 @@ class LivePreview:
 
     def _request(self, scene: bpy.types.Scene) -> None:
         set_ = require_set(scene)
-        points = fingerprint(set_)
-        view, vertices = view_of(scene, [current_camera(scene, set_)]), current_vertices(scene, set_)
-        is_first = scene.frame_current <= scene.frame_start
+        points, moment, is_first = fingerprint(set_), read_moment(scene), scene.frame_current <= scene.frame_start
         roles = [(data.person, data.hamer_file) for data in (each.shotwright_character for each in characters(scene))]
-        state = encode((view, vertices, is_first, roles, scene.shotwright.mask_out_people))
+        objects, handles = objects_and_handles(scene)
+        pieces = fingerprints(objects), [each.empty_display_size for each in handles]
+        state = encode((moment, shot_size(scene), is_first, roles, pieces, scene.shotwright.mask_out_people))
         if (points, state) != (self._sent_set, self._sent_view):
-            people = performers(scene, np.array([scene.frame_current_final]), [vertices])
-            self._worker.send(DrawPreview(read_set(set_) if points != self._sent_set else None, view, people, is_first))
+            stored = read_set(set_) if points != self._sent_set else None
+            shot = shot_of(scene, np.array([scene.frame_current_final]), [moment], stored)
+            self._worker.send(DrawPreview(shot, is_first))
             self._sent_set, self._sent_view, self.waiting = points, state, True

@@ -19,6 +19,7 @@ from bpy.props import (
 from shotwright_protocol.address import DEFAULT_PORT
 
 from . import set_object, takes
+from .people.character import cast_of
 from .session import current
 
 RELATIVE = {"PATH_SUPPORTS_BLEND_RELATIVE"} if bpy.app.version >= (4, 5) else set()
@@ -66,6 +67,7 @@ class SetData(bpy.types.PropertyGroup):
     focal_source: StringProperty()
     level_source: StringProperty()
     people: StringProperty(description="Outlines and keypoints, once they have been looked for")
+    movers: StringProperty(description="A mask of what is likely to move by itself, once an object has been picked")
     camera: PointerProperty(type=bpy.types.Object)
     pivot: PointerProperty(type=bpy.types.Object)
 
@@ -88,8 +90,9 @@ class SetData(bpy.types.PropertyGroup):
 def _keep_default_guidance(settings: "SceneSettings", context: bpy.types.Context) -> None:
     from shotwright_protocol.tasks import default_guidance
 
-    if settings.guidance == default_guidance(not settings.camera_control):
-        settings.guidance = default_guidance(settings.camera_control)
+    people = bool(cast_of(settings.id_data))
+    if settings.guidance == default_guidance(not settings.camera_control, people):
+        settings.guidance = default_guidance(settings.camera_control, people)
 
 
 class LaterPrompt(bpy.types.PropertyGroup):
@@ -174,9 +177,21 @@ class SceneSettings(bpy.types.PropertyGroup):
     )
     camera_control: BoolProperty(
         name="Camera Control",
-        description="Off, the characters alone steer the shot, as in RealisDance",
+        description="Off, the characters alone steer the shot, or with none of those, the tracks",
         default=True,
         update=_keep_default_guidance,
+        options=STILL,
+    )
+    follow_tracks: BoolProperty(
+        name="Follow Tracks",
+        description="Use Wan-Move for objects, drags and pins. Off, they steer only through the point render",
+        default=True,
+        options=STILL,
+    )
+    grow_set: BoolProperty(
+        name="Grow the Set",
+        description="In a long shot, keep what the model invents, so that it looks the same on the way back",
+        default=True,
         options=STILL,
     )
     control_strength: FloatProperty(

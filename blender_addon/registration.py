@@ -1,16 +1,27 @@
 import bpy
 
 from . import operators, panels, properties, session, viewport
+from .action import operators as action_operators
+from .action import properties as action_properties
 from .moves import operators as move_operators
 from .people import operators as people_operators
 from .people import properties as people_properties
 
 _CLASSES = [
     cls
-    for module in (properties, people_properties, operators, people_operators, move_operators, panels)
+    for module in (
+        properties,
+        people_properties,
+        action_properties,
+        operators,
+        people_operators,
+        action_operators,
+        move_operators,
+        panels,
+    )
     for cls in module.CLASSES
 ]
-_MODULES = (properties, people_properties, people_operators, session, viewport)
+_MODULES = (properties, people_properties, action_properties, people_operators, session, viewport)
 
 
 def register() -> None:

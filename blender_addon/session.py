@@ -17,6 +17,7 @@ from shotwright_stage.errors import InputError
 if TYPE_CHECKING:
     from shotwright_protocol.progress import Progress
 
+    from .action.overlay import Paths
     from .moves.opening import Opening
     from .preview import LivePreview
     from .worker_link import WorkerLink
@@ -37,6 +38,7 @@ class Session:
     errors: dict[str, str] = field(default_factory=dict)
     preview: "LivePreview | None" = None
     opening: "Opening | None" = None
+    paths: "Paths | None" = None
     _worker: "WorkerLink | None" = None
 
     def worker(self) -> "WorkerLink":
@@ -81,7 +83,7 @@ class Session:
             self.cancel(topic)
         if self._worker:
             self._worker.stop(grace)
-        self._worker = self.preview = None
+        self._worker = self.preview = self.paths = None
 
     def _advance(self, topic: str) -> None:
         try:
@@ -140,7 +142,29 @@ def _tick() -> float:  # Blender tells timers apart by identity, which a bound m
     return current.tick()
 
 
+@bpy.app.handlers.persistent
+def _note_edits(scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph) -> None:
+    """Blender calls this after an edit, but not for a change of frame."""
+    if current.paths and any(
+        each.is_updated_transform or isinstance(each.id, bpy.types.Action | bpy.types.Camera)
+        for each in depsgraph.updates
+    ):
+        current.paths.is_stale = True
+
+
+@bpy.app.handlers.persistent
+def _forget_file(*unused: object) -> None:
+    current.paths = None
+    current.notes.clear()
+    current.errors.clear()
+
+
+_HANDLERS = (bpy.app.handlers.depsgraph_update_post, _note_edits), (bpy.app.handlers.load_post, _forget_file)
+
+
 def register() -> None:
+    for handlers, handler in _HANDLERS:
+        handlers.append(handler)
     if not bpy.app.background:
         bpy.app.timers.register(_tick, persistent=True)
 
@@ -148,4 +172,6 @@ def register() -> None:
 def unregister() -> None:
     if bpy.app.timers.is_registered(_tick):
         bpy.app.timers.unregister(_tick)
+    for handlers, handler in _HANDLERS:
+        handlers.remove(handler)
     current.close()

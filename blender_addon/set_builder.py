@@ -3,16 +3,18 @@
 import dataclasses
 
 import bpy
-import numpy as np
 from mathutils import Matrix
 
-from shotwright_stage.blender_camera import Lens, lens_of, to_blender_matrix
-from shotwright_stage.conform import MODEL_FPS, TRAINED_FRAMES, Size
+from shotwright_stage.blender_camera import to_blender_matrix
+from shotwright_stage.conform import MODEL_FPS, TRAINED_FRAMES
 from shotwright_stage.level import Level
 
+from .action.pieces import pieces
+from .action.screen_lock import follow_camera
 from .framing import frame_rate
 from .people.character import characters
-from .set_object import active_set, relevel, write_points
+from .selection import select_only
+from .set_object import active_set, photo_lens, relevel, write_points
 from .worker.messages import BuiltSet
 
 _STARTUP_RANGE = (1, 250)
@@ -46,7 +48,7 @@ def add_set(scene: bpy.types.Scene, name: str, built: BuiltSet) -> None:
     pivot.empty_display_type, pivot.empty_display_size = "SPHERE", built.pivot / 100
 
     scene.render.resolution_x, scene.render.resolution_y = built.size
-    pixel_aspect = _photo_lens(set_)[1]
+    pixel_aspect = photo_lens(set_)[1]
     # Neither may be below 1.
     scene.render.pixel_aspect_x, scene.render.pixel_aspect_y = max(1 / pixel_aspect, 1), max(pixel_aspect, 1)
     data.camera, scene.shotwright.set = add_camera(scene, set_, f"{name} Camera", built.pivot), set_
@@ -62,10 +64,12 @@ def add_camera(scene: bpy.types.Scene, set_: bpy.types.Object, name: str, pivot:
     camera.parent, camera.matrix_parent_inverse = set_, set_.matrix_world.inverted()
     camera.matrix_basis = Matrix.LocRotScale(*set_.matrix_world.decompose()[:2], None)
     camera.data.clip_start, camera.data.clip_end = pivot * units / 200, max(1000, 200 * pivot) * units
-    for field, value in dataclasses.asdict(_photo_lens(set_)[0]).items():
+    for field, value in dataclasses.asdict(photo_lens(set_)[0]).items():
         setattr(camera.data, field, value)
     scene.camera = camera
-    _look_through(scene, camera)
+    select_only(scene, camera)
+    _look_through(scene)
+    follow_camera(scene)
     return camera
 
 
@@ -87,33 +91,22 @@ def _packed_photo(name: str, png: bytes) -> bpy.types.Image:
     return image
 
 
-def _photo_lens(set_: bpy.types.Object) -> tuple[Lens, float]:
-    return lens_of(np.reshape(set_.shotwright.intrinsics, (3, 3)), Size(*set_.shotwright.size))
-
-
 def _clear_the_view(scene: bpy.types.Scene) -> None:
-    """Hide the last set with its characters, and the startup cube, which stands just where the camera will."""
+    """Hide the last set with all that is in it, and the startup cube, which stands just where the camera will."""
     cube = scene.objects.get("Cube")
     untouched = cube and cube.type == "MESH" and len(cube.data.vertices) == 8 and cube.matrix_world.is_identity
     last_set = active_set(scene)
     its_people = [
         part for each in characters(scene) if each.parent == last_set and last_set for part in (each, *each.children)
     ]
-    for in_the_way in (last_set, *its_people, cube if untouched and not bpy.data.is_saved else None):
+    for in_the_way in (last_set, *its_people, *pieces(scene), cube if untouched and not bpy.data.is_saved else None):
         for view_layer in scene.view_layers:
             if in_the_way and in_the_way.name in view_layer.objects:
                 in_the_way.hide_set(True, view_layer=view_layer)
 
 
-def _look_through(scene: bpy.types.Scene, camera: bpy.types.Object) -> None:
+def _look_through(scene: bpy.types.Scene) -> None:
     for window in bpy.context.window_manager.windows:
-        if window.scene != scene:
-            continue
-        window.view_layer.update()
-        if not window.view_layer.objects.active or window.view_layer.objects.active.mode == "OBJECT":
-            for candidate in window.view_layer.objects:
-                candidate.select_set(candidate == camera, view_layer=window.view_layer)
-            window.view_layer.objects.active = camera
-        for area in window.screen.areas:
+        for area in window.screen.areas if window.scene == scene else ():
             if area.type == "VIEW_3D" and area.spaces.active.region_3d:
                 area.spaces.active.region_3d.view_perspective = "CAMERA"

@@ -7,7 +7,8 @@ import bpy
 import numpy as np
 from mathutils import Matrix
 
-from shotwright_stage.blender_camera import to_blender_matrix, to_blender_points
+from shotwright_stage.blender_camera import Lens, lens_of, to_blender_matrix, to_blender_points
+from shotwright_stage.conform import Size
 from shotwright_stage.errors import InputError
 from shotwright_stage.level import Level
 
@@ -80,11 +81,19 @@ def read_set(set_: bpy.types.Object) -> "StoredSet":
     depths = read_attribute(mesh, DEPTH, "value", 1)[:, 0]
     # The model is shown each pixel at its depth, so points that have left their pixels would mislead the artist.
     points = to_blender_points(read_attribute(mesh, "position", "vector", 3)[::97])
-    projected = points @ np.reshape(data.intrinsics, (3, 3)).T
+    projected = points @ intrinsics_of(set_).T
     centres = np.column_stack(np.divmod(pixels[::97], data.size[0])[::-1]) + 0.5
     if not (np.abs(projected[:, :2] - centres * projected[:, 2:]) < projected[:, 2:]).all():
         raise InputError("The set's points were moved, or its transform was applied. Undo that; move the object only.")
-    return StoredSet(data.photo.packed_file.data, list(data.intrinsics), pixels, depths, data.people)
+    return StoredSet(data.photo.packed_file.data, list(data.intrinsics), pixels, depths, data.people, data.movers)
+
+
+def intrinsics_of(set_: bpy.types.Object) -> np.ndarray:
+    return np.reshape(set_.shotwright.intrinsics, (3, 3))
+
+
+def photo_lens(set_: bpy.types.Object) -> tuple[Lens, float]:
+    return lens_of(intrinsics_of(set_), Size(*set_.shotwright.size))
 
 
 def subject_of(set_: bpy.types.Object) -> np.ndarray:

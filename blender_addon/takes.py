@@ -4,6 +4,10 @@ from pathlib import Path
 
 import bpy
 
+from shotwright_stage.errors import InputError
+
+from .action.pieces import pieces
+from .framing import frame_rate
 from .people.character import characters
 from .set_object import active_set
 
@@ -42,6 +46,17 @@ def add_take(scene: bpy.types.Scene, path: Path, first_frame: int) -> None:
             workspace.sequencer_scene = workspace.sequencer_scene or scene
 
 
+def require_extendable(scene: bpy.types.Scene) -> bpy.types.MovieClip:
+    take = scene.shotwright.take
+    if not take:
+        raise InputError("Generate a take first.")
+    if take.frame_start != scene.frame_start or abs(take.fps / frame_rate(scene) - 1) > 1e-4:
+        raise InputError(f"The take starts at frame {take.frame_start}, at {take.fps:.5g} fps. The scene must too.")
+    if scene.frame_end < (after := take.frame_start + take.frame_duration):
+        raise InputError(f"Move the scene's end past the take's, which is frame {after - 1}.")
+    return take
+
+
 def use_true_colours(scene: bpy.types.Scene) -> bool:
     """The sequencer puts finished video through the view transform again, which dulls it. True if that was changed."""
     view = scene.view_settings
@@ -58,7 +73,7 @@ def shows_take(scene: bpy.types.Scene) -> bool:
 def show_over_camera(scene: bpy.types.Scene) -> None:
     settings, set_ = scene.shotwright, active_set(scene)
     for view_layer in scene.view_layers:
-        for drawn_on_top in (set_, *characters(scene)):  # The set's box and their bones would cross the take.
+        for drawn_on_top in (set_, *characters(scene), *pieces(scene)):  # Their boxes and bones would cross the take.
             if drawn_on_top and drawn_on_top.name in view_layer.objects:
                 drawn_on_top.hide_set(shows_take(scene), view_layer=view_layer)
     for camera in bpy.data.cameras:

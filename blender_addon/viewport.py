@@ -1,5 +1,6 @@
 """Draws the set's points in colour, which Blender cannot do in Solid view, and the preview over the camera's frame."""
 
+import contextlib
 import functools
 from typing import Any
 
@@ -10,9 +11,15 @@ from bpy_extras.view3d_utils import location_3d_to_region_2d
 from gpu_extras.batch import batch_for_shader
 from mathutils import Matrix
 
+from shotwright_stage.blender_camera import to_blender_matrix, to_blender_points
+from shotwright_stage.errors import InputError
+
+from .action.overlay import Paths
+from .action.pieces import fingerprints, in_objects, objects_and_handles, pixels_of, rest_matrix, rest_points
+from .drawing import draw_texture
 from .people.character import cast_of
 from .session import current
-from .set_object import COLOUR, PIXEL, active_set, fingerprint, read_attribute
+from .set_object import COLOUR, active_set, fingerprint, read_attribute
 from .takes import shows_take
 
 # A point is as wide as its pixel of the photo, so the set looks solid from any distance.
@@ -46,30 +53,44 @@ def _point_shader() -> gpu.types.GPUShader:
 
 
 def draw_points(set_: bpy.types.Object, view: Matrix, projection: Matrix, region_width: int) -> None:
-    shader, mesh = _point_shader(), set_.data
-    settings = bpy.context.scene.shotwright
-    played = sorted({character.shotwright_character.person for character, _ in cast_of(bpy.context.scene)} - {0})
-    key = fingerprint(set_), played, settings.mask_out_people
+    shader, scene = _point_shader(), bpy.context.scene
+    played = sorted({character.shotwright_character.person for character, _ in cast_of(scene)} - {0})
+    objects, poses = _posed_objects(scene)
+    key = fingerprint(set_), played, scene.shotwright.mask_out_people, fingerprints(objects)
     if _cached.get("points", (None,))[0] != key:
-        points = {
-            "position": read_attribute(mesh, "position", "vector", 3),
-            "colour": read_attribute(mesh, COLOUR, "color", 4),
-        }
+        shown = ~in_objects(set_, objects)
         if played and set_.shotwright.people:
-            shown = _beside_characters(set_, played, ghosted=not settings.mask_out_people)
-            points = {name: values[shown] for name, values in points.items()}
-        _cached["points"] = key, batch_for_shader(shader, "POINTS", points)
+            shown &= _beside_characters(set_, played, ghosted=not scene.shotwright.mask_out_people)
+        batches = [_batch(set_, read_attribute(set_.data, "position", "vector", 3), None if shown.all() else shown)]
+        _cached["points"] = key, batches + [_batch(each, to_blender_points(rest_points(each))) for each in objects]
     shader.bind()
-    shader.uniform_float("to_clip", projection @ view @ set_.matrix_world)
     focal_px = projection[0][0] * region_width / 2
-    shader.uniform_float("width", 1.05 * set_.matrix_world.median_scale * focal_px / set_.shotwright.intrinsics[0])
     gpu.state.program_point_size_set(True)
     gpu.state.depth_test_set("LESS_EQUAL")
     gpu.state.depth_mask_set(True)
-    _cached["points"][1].draw(shader)
+    for batch, pose in zip(_cached["points"][1], [set_.matrix_world, *poses], strict=True):
+        shader.uniform_float("to_clip", projection @ view @ pose)
+        shader.uniform_float("width", 1.05 * max(pose.to_scale()) * focal_px / set_.shotwright.intrinsics[0])
+        batch.draw(shader)
     gpu.state.depth_mask_set(False)
     gpu.state.depth_test_set("NONE")
     gpu.state.program_point_size_set(False)
+
+
+def _posed_objects(scene: bpy.types.Scene) -> tuple[list[bpy.types.Object], list[Matrix]]:
+    """Each with the matrix that takes its points from where the set's mesh has them to the world."""
+    objects, poses = [], []
+    for each in objects_and_handles(scene)[0]:
+        with contextlib.suppress(InputError):  # Generate says what is wrong with it.
+            poses.append(each.matrix_world @ Matrix(to_blender_matrix(np.linalg.inv(rest_matrix(each))).tolist()))
+            objects.append(each)
+    return objects, poses
+
+
+def _batch(owner: bpy.types.Object, positions: np.ndarray, shown: np.ndarray | None = None) -> gpu.types.GPUBatch:
+    points = {"position": positions, "colour": read_attribute(owner.data, COLOUR, "color", 4)}
+    kept = points if shown is None else {name: values[shown] for name, values in points.items()}
+    return batch_for_shader(_point_shader(), "POINTS", kept)
 
 
 def _beside_characters(set_: bpy.types.Object, played: list[int], ghosted: bool) -> np.ndarray:
@@ -81,7 +102,7 @@ def _beside_characters(set_: bpy.types.Object, played: list[int], ghosted: bool)
     labels, _ = msgspec.json.decode(set_.shotwright.people, type=PeopleResult).unpack()
     shown, step = ~np.isin(labels, played), max(len(labels) // 120, 2)
     shown[::step, ::step] |= ghosted
-    return shown.ravel()[read_attribute(set_.data, PIXEL, "value", 1, np.int32)[:, 0]]
+    return shown.ravel()[pixels_of(set_)]
 
 
 def draw_picture(picture: np.ndarray, corners: list[Any]) -> None:
@@ -92,11 +113,7 @@ def draw_picture(picture: np.ndarray, corners: list[Any]) -> None:
         np.multiply(picture, np.float32(1 / 255), out=pixels[..., :3])
         buffer = gpu.types.Buffer("FLOAT", pixels.size, pixels.ravel())
         _cached["picture"] = picture, gpu.types.GPUTexture((width, height), format="SRGB8_A8", data=buffer)
-    shader = gpu.shader.from_builtin("IMAGE")
-    quad = {"pos": corners, "texCoord": ((1, 0), (1, 1), (0, 1), (0, 0))}
-    shader.bind()
-    shader.uniform_sampler("image", _cached["picture"][1])
-    batch_for_shader(shader, "TRIS", quad, indices=((0, 1, 2), (0, 2, 3))).draw(shader)
+    draw_texture(_cached["picture"][1], corners)
 
 
 def _draw_set() -> None:
@@ -110,22 +127,34 @@ def _draw_set() -> None:
         visible = set_.visible_get(viewport=context.space_data)
     if visible:
         draw_points(set_, region.view_matrix, region.window_matrix, context.region.width)
+        if paths := _shown_paths():
+            paths.draw_in_set(set_)
 
 
-def _draw_preview() -> None:
+def _draw_over_camera() -> None:
     context = bpy.context
-    camera, preview = context.scene.camera, current.preview
-    if not preview or preview.render is None or not camera or context.region_data.view_perspective != "CAMERA":
+    camera, preview, paths = context.scene.camera, current.preview, _shown_paths()
+    if not (preview or paths) or not camera or context.region_data.view_perspective != "CAMERA":
         return
     camera = camera.evaluated_get(context.view_layer.depsgraph)
     frame = (camera.matrix_world.normalized() @ corner for corner in camera.data.view_frame(scene=context.scene))
     corners = [location_3d_to_region_2d(context.region, context.region_data, corner) for corner in frame]
-    if None not in corners:
+    if None in corners:
+        return
+    if preview and preview.render is not None:
         draw_picture(preview.render, corners)
+    if paths:
+        paths.draw_on_screen(context.scene.frame_current_final, np.array(corners))
+
+
+def _shown_paths() -> Paths | None:
+    set_, paths = active_set(bpy.context.scene), current.paths
+    is_shown = set_ and paths and paths.set_id == set_.session_uid and bpy.context.space_data.overlay.show_overlays
+    return paths if is_shown else None
 
 
 def register() -> None:
-    for draw, stage in ((_draw_set, "POST_VIEW"), (_draw_preview, "POST_PIXEL")):
+    for draw, stage in ((_draw_set, "POST_VIEW"), (_draw_over_camera, "POST_PIXEL")):
         _handlers.append(bpy.types.SpaceView3D.draw_handler_add(draw, (), "WINDOW", stage))
 
 

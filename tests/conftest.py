@@ -1,6 +1,7 @@
 import os
 import pickle
 import re
+import shutil
 import subprocess
 import sys
 import time
@@ -43,11 +44,19 @@ def tiny_models(shared):
 
 
 @pytest.fixture(scope="session")
+def tiny_wan_move(data, tiny_models, tmp_path_factory):
+    folder = shutil.copytree(data / "Wan-Move-tiny", tmp_path_factory.mktemp("models") / "Wan-Move-tiny")
+    shutil.copytree(tiny_models[1] / "tokenizer", folder / "google/umt5-xxl")
+    return folder
+
+
+@pytest.fixture(scope="session")
 def room_files(tmp_path_factory):
     folder = tmp_path_factory.mktemp("a room 房间")
     photo, depth = room.trace(room.pose())
     Image.fromarray(photo).save(folder / "room.png")
     np.save(folder / "depth.npy", depth)
+    Image.fromarray(room.is_red(photo)).save(folder / "board.png")
     np.savetxt(folder / "K.txt", room.K)
     return folder
 
@@ -111,9 +120,9 @@ def _serving(state, *options):
 
 
 @pytest.fixture(scope="session")
-def server(tmp_path_factory, tiny_models):
-    for_people = "--human-backbone", tiny_models[1].with_name("RealisDance-DiT-tiny")
-    with _serving(tmp_path_factory.mktemp("server"), "--engine", "previs", *tiny_models, *for_people) as running:
+def server(tmp_path_factory, tiny_models, tiny_wan_move):
+    others = "--human-backbone", tiny_models[1].with_name("RealisDance-DiT-tiny"), "--track-backbone", tiny_wan_move
+    with _serving(tmp_path_factory.mktemp("server"), "--engine", "previs", *tiny_models, *others) as running:
         yield running
 
 

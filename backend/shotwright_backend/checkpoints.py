@@ -67,6 +67,15 @@ def load_strictly(
     return model.eval().requires_grad_(False)
 
 
+def fill_strictly(model: Any, tensors: dict[str, torch.Tensor], path: Path) -> Any:
+    """A model that was made with empty weights takes these as they are."""
+    wanted = model.state_dict()
+    misshapen = [key for key in wanted.keys() & tensors.keys() if wanted[key].shape != tensors[key].shape]
+    check_tensors(path, wanted.keys() - tensors.keys(), misshapen, tensors.keys() - wanted.keys())
+    model.load_state_dict(tensors, assign=True)
+    return model.eval().requires_grad_(False)
+
+
 def check_tensors(path: Path, missing: Iterable[str], misshapen: Iterable[str], unexpected: Iterable[str]) -> None:
     for fault, names in (("lacks", missing), ("has the wrong shape for", misshapen), ("has unknown", unexpected)):
         if listed := sorted(names):

@@ -31,9 +31,13 @@ def check_output(path: Path) -> None:
         raise InputError(f"Cannot write {path}. The output is an .mp4, an .npy, or a folder of PNG frames.")
 
 
+def credit_for(engine: str) -> str:
+    return f"Shotwright {engine}" + (" (not generated video)" if engine == "previs" else "")
+
+
 def write_output(frames: Iterable[np.ndarray], count: int, fps: float, engine: str, path: Path) -> None:
     """`frames` are [H,W,3], as bytes or as floats in 0..1."""
-    credit = f"Shotwright {engine}" + (" (not generated video)" if engine == "previs" else "")
+    credit = credit_for(engine)
     with appearing_whole(path) as draft:
         if path.suffix.lower() == ".mp4":
             _write_mp4(map(_as_bytes, frames), fps, credit, draft)

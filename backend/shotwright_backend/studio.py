@@ -1,8 +1,10 @@
 """Where jobs are done: in this process, or on a server. The command line uses either alike."""
 
+import dataclasses
 import gc
+import itertools
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,12 +13,14 @@ import numpy as np
 
 from shotwright_protocol.client import Client
 from shotwright_protocol.progress import Reporter, Watcher
-from shotwright_protocol.tasks import Delivery, DepthModel, EngineName, Settings
+from shotwright_protocol.tasks import Delivery, DepthModel, EngineName, Pick, Settings
 from shotwright_stage.atomic import appearing_whole
 from shotwright_stage.conditions import Conditions
-from shotwright_stage.conform import nearest_frames
+from shotwright_stage.conform import Size, nearest_frames
+from shotwright_stage.limits import MAX_VIDEO_PIXELS, check_frame_count, check_size
 from shotwright_stage.survey import Estimate
 
+from .clips import length_of, model_frames, read_take
 from .engines import Engine, Models, check_job, default_engine
 from .hardware import device
 from .outputs import write_output
@@ -51,6 +55,20 @@ class LocalStudio:
         report("Loading models")
         return self._perception.find_people(photo, report)
 
+    def outline(self, photo: np.ndarray, picks: Sequence[Pick], find_movers: bool) -> dict[str, np.ndarray]:
+        report = Reporter(self._watch)
+        report("Loading models")
+        return self._perception.outline(photo, picks, find_movers, report)
+
+    def track_clip(self, clip: Path, size: tuple[int, int], frames: int | None) -> dict[str, np.ndarray]:
+        from .clip_motion import extract_motion
+
+        check_size("The video", *size, MAX_VIDEO_PIXELS)
+        frames = length_of(clip) if frames is None else min(frames, length_of(clip))
+        check_frame_count(frames)
+        pictures = itertools.islice(model_frames(clip, Size(*size)), frames)
+        return extract_motion(pictures, Size(*size), frames, Reporter(self._watch)).arrays()
+
     def load(self, engine: EngineName, models: Models) -> Engine:
         if engine == "previs":
             from .engines.previs import PrevisEngine
@@ -62,15 +80,29 @@ class LocalStudio:
 
             self._diffusion.clear()  # No card holds two.
             gc.collect()
-            self._diffusion[models] = Uni3CEngine(models, device())
+            self._diffusion[models] = Uni3CEngine(models, device(), self._depth_of)
         return self._diffusion[models]
 
+    def _depth_of(self, picture: np.ndarray, focal_px: float) -> np.ndarray:
+        depth = self._perception.estimate(picture, focal_px, "auto", False, Reporter(lambda progress: None)).depth
+        assert depth is not None
+        return depth
+
     def shoot(
-        self, engine: EngineName, conditions: Conditions, settings: Settings, delivery: Delivery, path: Path
+        self,
+        engine: EngineName,
+        conditions: Conditions,
+        settings: Settings,
+        delivery: Delivery,
+        path: Path,
+        take: Path | None = None,
     ) -> None:
+        if take:
+            size = conditions.size if engine == "previs" else conditions.size.floored()
+            conditions = dataclasses.replace(conditions, earlier=read_take(take, engine, size, len(conditions.cameras)))
         check_job(engine, conditions, settings)
         shown = nearest_frames(delivery.frames, delivery.fps, len(conditions.cameras))
-        loaded = self.load(engine, Models.of(settings, people=bool(conditions.figures)))
+        loaded = self.load(engine, Models() if engine == "previs" else Models.of(conditions, settings))
         frames = loaded.generate(conditions, settings, Reporter(self._watch))
         write_output(_retimed(frames, shown), len(shown), delivery.fps, engine, path)
 
@@ -78,22 +110,29 @@ class LocalStudio:
 class RemoteStudio:
     def __init__(self, client: Client) -> None:
         self._client, self.estimate, self.find_people = client, client.estimate, client.find_people
+        self.outline, self.track_clip = client.outline, client.track_clip
 
     def default_engine(self) -> EngineName:
         return self._client.hello().default_engine
 
     def shoot(
-        self, engine: EngineName, conditions: Conditions, settings: Settings, delivery: Delivery, path: Path
+        self,
+        engine: EngineName,
+        conditions: Conditions,
+        settings: Settings,
+        delivery: Delivery,
+        path: Path,
+        take: Path | None = None,
     ) -> None:
         request = engine, conditions.arrays(), conditions.videos, bool(conditions.figures), settings
         if path.suffix.lower() == ".mp4":
             with appearing_whole(path) as draft, draft.open("wb") as file:
-                self._client.shoot(*request, delivery, file)
+                self._client.shoot(*request, delivery, file, take)
             return
         with tempfile.TemporaryDirectory() as scratch:
             lossless = Path(scratch, "frames.npy")
             with lossless.open("wb") as file:
-                self._client.shoot(*request, Delivery("npy", delivery.fps, delivery.frames), file)
+                self._client.shoot(*request, Delivery("npy", delivery.fps, delivery.frames), file, take)
             frames = np.load(lossless, mmap_mode="r")
             write_output(frames, len(frames), delivery.fps, engine, path)
             del frames  # Windows will not delete a mapped file.

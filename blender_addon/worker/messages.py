@@ -5,7 +5,7 @@ from msgspec import Struct
 
 from shotwright_protocol.messages import Welcome
 from shotwright_protocol.progress import Progress
-from shotwright_protocol.tasks import Delivery, DepthModel, EngineName, Settings
+from shotwright_protocol.tasks import Delivery, DepthModel, EngineName, Pick, Settings
 from shotwright_stage.level import Level
 from shotwright_stage.motions.clip import Reading
 from shotwright_stage.motions.motion import Motion
@@ -23,6 +23,7 @@ class StoredSet(Struct):
     pixels: np.ndarray
     depths: np.ndarray
     people: str = ""  # a PeopleResult as JSON, once they have been looked for
+    movers: str = ""  # an Array as JSON, likewise
 
 
 class BuiltSet(Struct, tag=True):
@@ -64,6 +65,32 @@ class Performers(Struct):
     mask_out: bool
 
 
+class HandleData(Struct):
+    anchor: np.ndarray
+    reach: float
+    pixel: int
+    parent: int | None  # the object that carries it, from 1
+    is_pin: bool
+
+
+class Design(Struct):
+    """Objects and handles, in the set's frame."""
+
+    pixels: list[np.ndarray]  # of the stored photo, for each object
+    centres: np.ndarray  # [O,3]: their origins, at rest
+    poses: np.ndarray  # [F,O,4,4]
+    handles: list[HandleData]
+    paths: np.ndarray  # [F,D,3]
+
+
+class FilmedShot(Struct):
+    stored: StoredSet | None  # None, for a preview: the same set as last time
+    view: View
+    performers: Performers
+    design: Design
+    pivot: float | None
+
+
 class Connect(Struct, tag=True):
     address: str
 
@@ -82,17 +109,50 @@ class ChangeLens(Struct, tag=True):
     focal_mm: float
 
 
-class Generate(Struct, tag=True):
+class Order(Struct):
+    """How a take is to be made, and where it goes."""
+
     address: str
-    stored: StoredSet
-    view: View
-    performers: Performers
-    pivot: float | None
     engine: EngineName
     settings: Settings
     delivery: Delivery
     folder: str
     name: str
+
+
+class Generate(Struct, tag=True):
+    order: Order
+    shot: FilmedShot
+    take: str  # the file to go on from, if any
+
+
+class Transfer(Struct, tag=True):
+    order: Order
+    png: bytes
+    area: int
+    clip: str
+    frames: int
+
+
+class Cut(Struct, tag=True):
+    address: str
+    stored: StoredSet
+    pick: Pick
+
+
+class CutOut(Struct, tag=True):
+    pixels: np.ndarray
+    points: np.ndarray  # in the set's frame
+    colours: np.ndarray  # linear RGBA
+    movers: str
+
+
+class Trace(Struct, tag=True):
+    shot: FilmedShot
+
+
+class Traced(Struct, tag=True):
+    arrays: dict[str, np.ndarray]
 
 
 class ReadClip(Struct, tag=True):
@@ -153,8 +213,8 @@ class Failed(Struct, tag=True):
     message: str
 
 
-Task = Connect | LoadPhoto | ChangeLens | Generate | ReadClip | FindPeople | Align
-Outcome = Connected | BuiltSet | TakeSaved | ClipRead | PeopleFound | Placed | Failed
+Task = Connect | LoadPhoto | ChangeLens | Generate | Transfer | Cut | Trace | ReadClip | FindPeople | Align
+Outcome = Connected | BuiltSet | TakeSaved | CutOut | Traced | ClipRead | PeopleFound | Placed | Failed
 
 
 class Start(Struct, tag=True):
@@ -173,9 +233,7 @@ class Update(Struct, tag=True):
 
 
 class DrawPreview(Struct, tag=True):
-    stored: StoredSet | None  # None: the same set as last time
-    view: View
-    performers: Performers
+    shot: FilmedShot
     is_first_frame: bool
 
 

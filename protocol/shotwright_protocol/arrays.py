@@ -1,6 +1,7 @@
 """The lossless codec for arrays, frames included."""
 
 import math
+from collections.abc import Mapping
 from typing import Annotated, Literal, cast
 
 import numpy as np
@@ -41,3 +42,11 @@ class Array(Struct, frozen=True, forbid_unknown_fields=True):
             raise ProtocolError("bad-message", f"An array's data does not fill its shape, {self.shape}, exactly.")
         stored = np.frombuffer(raw, dtype).reshape(self.shape)
         return np.cumsum(stored, axis=0, dtype=np.uint8) if self.dtype == "uint8" else stored.copy()
+
+
+def pack_all(arrays: Mapping[str, np.ndarray]) -> dict[str, Array]:
+    return {name: Array.pack(array) for name, array in arrays.items()}
+
+
+def unpack_all(packed: Mapping[str, Array]) -> dict[str, np.ndarray]:
+    return {name: array.unpack() for name, array in packed.items()}

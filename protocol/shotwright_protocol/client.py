@@ -5,26 +5,31 @@ import io
 import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import IO, Self, TypeVar
 
 import msgspec
 import numpy as np
 
 from .address import Address
-from .arrays import Array
+from .arrays import Array, pack_all, unpack_all
 from .connection import Connection
 from .errors import ProtocolError
-from .limits import CHUNK_BYTES
-from .messages import Cancel, Chunk, Fetch, Frames, Hello, Poll, Status, Submit, Welcome
+from .limits import CHUNK_BYTES, MAX_UPLOAD_BYTES
+from .messages import Cancel, Chunk, Fetch, Frames, Hello, Poll, Status, Submit, Upload, Welcome
 from .progress import Progress, Reporter, Watcher
 from .tasks import (
+    Arrays,
+    ClipTask,
     Delivery,
     DepthModel,
     EngineName,
+    ObjectsTask,
     PeopleResult,
     PeopleTask,
     PhotoResult,
     PhotoTask,
+    Pick,
     Settings,
     ShotTask,
     Task,
@@ -67,6 +72,14 @@ class Client:
         """Each pixel's person, and their keypoints if the server has a model for those."""
         return self._ask_about(PeopleTask(Array.pack(photo)), PeopleResult).unpack()
 
+    def outline(self, photo: np.ndarray, picks: Sequence[Pick], find_movers: bool) -> dict[str, np.ndarray]:
+        """`masks`, with one for each pick; and if asked for, `movers`, a mask of what is likely to move by itself."""
+        return unpack_all(self._ask_about(ObjectsTask(Array.pack(photo), list(picks), find_movers), Arrays))
+
+    def track_clip(self, clip: Path, size: tuple[int, int], frames: int | None) -> dict[str, np.ndarray]:
+        """Its tracks and boxes, under the names that they have in conditions."""
+        return unpack_all(self._ask_about(ClipTask(_upload_size(clip), *size, frames), Arrays, clip))
+
     def shoot(
         self,
         engine: EngineName,
@@ -76,21 +89,24 @@ class Client:
         settings: Settings,
         delivery: Delivery,
         result: IO[bytes],
+        take: Path | None = None,
     ) -> None:
-        """Frames are read only as fast as the server takes them."""
-        packed = {name: Array.pack(array) for name, array in arrays.items()}
-        self._run(ShotTask(engine, packed, settings, delivery, people), videos, result)
+        """Frames are read only as fast as the server takes them. The shot goes on from `take`, if one is given."""
+        task = ShotTask(engine, pack_all(arrays), settings, delivery, people, _upload_size(take) if take else 0)
+        self._run(task, videos, result, take)
 
-    def _ask_about(self, task: Task, answer: type[Answer]) -> Answer:
+    def _ask_about(self, task: Task, answer: type[Answer], upload: Path | None = None) -> Answer:
         buffer = io.BytesIO()
-        self._run(task, lambda wanted: (), buffer)
+        self._run(task, lambda wanted: (), buffer, upload)
         return msgspec.msgpack.decode(buffer.getvalue(), type=answer)
 
-    def _run(self, task: Task, videos: Videos, result: IO[bytes]) -> None:
+    def _run(self, task: Task, videos: Videos, result: IO[bytes], upload: Path | None) -> None:
         job, report = uuid.uuid4().hex, Reporter(self._show)
         try:
             status = self._connection.ask(Submit(job, task), Status)
-            if status.state == "receiving":
+            if upload:
+                self._upload(job, upload, report)
+            if status.state == "receiving" and status.wanted:
                 total = status.progress.steps
                 report("Sending frames", 0, total)
                 for received in self._connection.ask_each(_chunks(job, videos(status.wanted)), Status):
@@ -108,6 +124,13 @@ class Client:
             raise
         self._connection.send(Cancel(job))
 
+    def _upload(self, job: str, path: Path, report: Reporter) -> None:
+        offsets = range(0, path.stat().st_size, CHUNK_BYTES)
+        with path.open("rb") as file:
+            requests = (Upload(job, offset, file.read(CHUNK_BYTES)) for offset in offsets)
+            for done, _ in enumerate(self._connection.ask_each(requests, Status), 1):
+                report("Sending the video", done, len(offsets))
+
     def _download(self, job: str, status: Status, result: IO[bytes], report: Reporter) -> None:
         offsets, digest = range(0, status.size, CHUNK_BYTES), hashlib.sha256()
         for done, chunk in enumerate(self._connection.ask_each((Fetch(job, at) for at in offsets), Chunk), 1):
@@ -122,10 +145,18 @@ class Client:
         self._watch(progress)
 
 
+def _upload_size(path: Path) -> int:
+    if not path.is_file():
+        raise ProtocolError("bad-input", f"There is no file at {path}. Check the path.")
+    if not 0 < (size := path.stat().st_size) <= MAX_UPLOAD_BYTES:
+        raise ProtocolError("limit", f"{path.name} is empty, or over {MAX_UPLOAD_BYTES >> 30} GB. Trim or shrink it.")
+    return size
+
+
 def _chunks(job: str, frames: Iterable[Mapping[str, np.ndarray]]) -> Iterator[Frames]:
     chunk = Frames(job, 0, [])
     for pictures in frames:
-        chunk.frames.append({name: Array.pack(picture) for name, picture in pictures.items()})
+        chunk.frames.append(pack_all(pictures))
         size = sum(len(packed.data) for frame in chunk.frames for packed in frame.values())
         if size >= CHUNK_BYTES or len(chunk.frames) == _CHUNK_FRAMES:
             yield chunk

@@ -38,6 +38,12 @@ class Frames(_Request, frozen=True):
     frames: list[PackedFrame]
 
 
+class Upload(_Request, frozen=True):
+    job: JobId
+    offset: Count
+    data: bytes
+
+
 class Poll(_Request, frozen=True):
     job: JobId
 
@@ -79,7 +85,7 @@ class Failure(_Reply, frozen=True):
     message: str
 
 
-Request = Hello | Submit | Frames | Poll | Fetch | Cancel
+Request = Hello | Submit | Frames | Upload | Poll | Fetch | Cancel
 Reply = Welcome | Status | Chunk | Failure
 
 

@@ -7,11 +7,15 @@ from msgspec import Meta, Struct
 
 from .arrays import Array
 from .errors import ProtocolError
-from .limits import MAX_ARRAYS, MAX_DELIVERED_FRAMES, MAX_PROMPT_CHARACTERS, MAX_STEPS
+from .limits import MAX_ARRAYS, MAX_DELIVERED_FRAMES, MAX_PROMPT_CHARACTERS, MAX_STEPS, MAX_UPLOAD_BYTES
 
 EngineName = Literal["uni3c", "previs"]
 DepthModel = Literal["auto", "depth-pro", "zoedepth"]
 Precision = Literal["float32", "bfloat16"]
+UploadSize = Annotated[int, Meta(ge=0, le=MAX_UPLOAD_BYTES)]
+Side = Annotated[int, Meta(ge=16, le=1 << 14)]
+Coordinate = Annotated[float, Meta(ge=-1e6, le=1e6)]
+Pick = tuple[Coordinate, Coordinate, Coordinate, Coordinate]  # left, top, right and bottom; with no area, a click
 
 DEFAULT_PROMPT = "A slow, steady camera move through the scene. Sharp, detailed, high-quality footage."
 
@@ -29,6 +33,8 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     control_strength: float = 1.0
     control_start: float = 0.0
     control_end: float = 1.0
+    follow_tracks: bool = True
+    grow_set: bool = True
     dtype: Precision | None = None
     backbone: str | None = None
     controller: str | None = None
@@ -49,14 +55,13 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     def prompt_of(self, window: int) -> str:
         return next(filter(None, reversed(self.later_prompts[:window])), self.prompt)
 
-    @property
-    def guidance_scale(self) -> float:
-        return default_guidance(self.camera_control) if self.guidance is None else self.guidance
+    def guidance_for(self, people: bool) -> float:
+        return default_guidance(self.camera_control, people) if self.guidance is None else self.guidance
 
 
-def default_guidance(camera_control: bool) -> float:
-    """Uni3C's, or that of RealisDance on its own."""
-    return 5.0 if camera_control else 2.0
+def default_guidance(camera_control: bool, people: bool) -> float:
+    """Uni3C's and Wan-Move's, or that of RealisDance on its own."""
+    return 2.0 if people and not camera_control else 5.0
 
 
 class Delivery(Struct, frozen=True, forbid_unknown_fields=True):
@@ -73,6 +78,7 @@ class ShotTask(Struct, frozen=True, forbid_unknown_fields=True, tag="shot"):
     settings: Settings = Settings()
     delivery: Delivery = Delivery()
     people: bool = False
+    upload_bytes: UploadSize = 0  # of a take that the shot goes on from
 
 
 class PhotoTask(Struct, frozen=True, forbid_unknown_fields=True, tag="photo"):
@@ -104,4 +110,18 @@ class PeopleResult(Struct, frozen=True):
         return self.labels.unpack(), self.keypoints.unpack() if self.keypoints else None
 
 
-Task = ShotTask | PhotoTask | PeopleTask
+class ObjectsTask(Struct, frozen=True, forbid_unknown_fields=True, tag="objects"):
+    photo: Array
+    picks: Annotated[list[Pick], Meta(min_length=1, max_length=32)]
+    find_movers: bool = False
+
+
+class ClipTask(Struct, frozen=True, forbid_unknown_fields=True, tag="clip"):
+    upload_bytes: UploadSize
+    width: Side  # of the picture that the tracks are for
+    height: Side
+    frames: Annotated[int, Meta(ge=1)] | None = None  # the most that are wanted, at 16 fps
+
+
+Arrays = dict[str, Array]  # the result of those two
+Task = ShotTask | PhotoTask | PeopleTask | ObjectsTask | ClipTask

@@ -92,6 +92,12 @@ def unproject(depth: np.ndarray, K: np.ndarray) -> np.ndarray:
     return ((across + down[:, None]) * depth[..., None]).astype(np.float32)
 
 
+def project(points: np.ndarray, K: np.ndarray) -> np.ndarray:
+    """[...,2]: the pixels of points that are in the camera's frame."""
+    scaled = points @ K.T
+    return scaled[..., :2] / scaled[..., 2:]
+
+
 def rotation(axis: tuple[float, float, float] | np.ndarray, angle: float) -> np.ndarray:
     """4x4: a right-handed turn about a unit axis through the origin."""
     cross = np.cross(np.eye(3), axis)

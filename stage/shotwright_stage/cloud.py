@@ -18,8 +18,12 @@ class Cloud:
     @classmethod
     def of(cls, photo_set: PhotoSet, with_people: bool = False, left_out: np.ndarray | None = None) -> "Cloud":
         """The points that the model is shown. Uni3C's two paths differ in far depth and in the colour of holes."""
-        depth = np.minimum(photo_set.depth, _FARTHEST_WITH_PEOPLE) if with_people else contract_far(photo_set.depth)
+        depth = shown_depth(photo_set.depth, with_people)
         kept = (depth > 0) & ~edge_mask(fill_missing(depth))
         if left_out is not None:
             kept &= left_out == 0
         return cls(unproject(depth, photo_set.K)[kept], photo_set.photo[kept], 0 if with_people else cls.hole_level)
+
+
+def shown_depth(depth: np.ndarray, with_people: bool) -> np.ndarray:
+    return np.minimum(depth, _FARTHEST_WITH_PEOPLE) if with_people else contract_far(depth)

@@ -1,19 +1,27 @@
 """Everything that an engine is told about a shot's picture."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
+from . import tracks
+from .action import action
+from .action.action import Action
 from .cameras import Cameras
-from .conform import Size
+from .conform import Size, window_spans
 from .depth_file import clean_depth
-from .errors import InputError
+from .errors import InputError, check_array
 from .limits import MAX_RASTER_PIXELS, check_size
 from .photo_set import PhotoSet, resize_photo
+from .tracks import Tracks
 
-ARRAY_NAMES = ("image", "K", "w2c", "depth", "photo", "photo_K", "photo_w2c", "person_mask", "noise")
+ARRAY_NAMES = (
+    *("image", "K", "w2c", "depth", "photo", "photo_K", "photo_w2c", "person_mask", "object_masks", "noise"),
+    *action.ARRAY_NAMES,
+    *tracks.ARRAY_NAMES,
+)
 SET_VIDEOS, PEOPLE_VIDEOS = ("render", "hole_mask"), ("body", "hands")
 _VIDEO_NOISE = 24  # Black is not quite black in videos from Uni3C's scripts; a body is never darker than 51.
 
@@ -42,6 +50,15 @@ class PlacedSet(NamedTuple):
     photo_set: PhotoSet
     w2c: np.ndarray  # of the photo's camera, in the model's world
     person_mask: np.ndarray | None = None  # [H,W] uint8, 255 on the people whom characters play
+    object_masks: Sequence[np.ndarray] = ()
+    action: Action = Action.none()
+
+
+class Earlier(NamedTuple):
+    """The frames that a take already has, which the shot is to go on from."""
+
+    length: int
+    frames: Callable[[], Iterator[np.ndarray]]  # [H,W,3] uint8, at the model's rate and the video's size
 
 
 @dataclass(frozen=True)
@@ -52,24 +69,31 @@ class Conditions:
     source: PlacedSet | None = None
     noise: np.ndarray | None = None
     figures: Callable[[], Iterator[Figures]] | None = None
+    tracks: Tracks | None = None
+    earlier: Earlier | None = None
 
     @property
     def size(self) -> Size:
         return Size.of(self.image)
 
+    def windows(self) -> list[range]:
+        return window_spans(len(self.cameras), self.earlier.length if self.earlier else 0)
+
     def arrays(self) -> dict[str, np.ndarray]:
         """All but the frames, under the names that a conditions file and the wire share."""
         arrays = {"image": self.image, "K": self.cameras.K, "w2c": self.cameras.w2c}
         if self.source:
-            photo_set, w2c, person_mask = self.source
-            arrays["depth"] = photo_set.depth
+            photo_set, w2c, person_mask, object_masks, designed = self.source
+            arrays |= {"depth": photo_set.depth, **designed.arrays()}
+            if object_masks:
+                arrays["object_masks"] = np.array(object_masks)
             if person_mask is not None:
                 arrays["person_mask"] = person_mask
             if photo_set.photo is not self.image:
                 arrays |= {"photo": photo_set.photo, "photo_K": photo_set.K, "photo_w2c": w2c}
         if self.noise is not None:
             arrays["noise"] = self.noise
-        return arrays
+        return arrays | (self.tracks.arrays() if self.tracks else {})
 
     def videos(self, wanted: Collection[str] = SET_VIDEOS + PEOPLE_VIDEOS) -> Iterator[dict[str, np.ndarray]]:
         """Each frame's pictures by name. What is not wanted is not drawn, unless it comes with something that is."""
@@ -104,12 +128,20 @@ class Conditions:
             person_mask = arrays.get("person_mask")
             if person_mask is not None and (person_mask.shape != depth.shape or person_mask.dtype != np.uint8):
                 raise InputError(f"person_mask must be uint8 {depth.shape}, like the depth.")
-            source = PlacedSet(PhotoSet(photo, clean_depth(depth), taken_with.K[0]), taken_with.w2c[0], person_mask)
+            object_masks = list(check_array(arrays, "object_masks", "u", (None, *depth.shape)))
+            if not all(mask.any() for mask in object_masks):
+                raise InputError("One of the object_masks is empty. Leave that object out.")
+            photo_set = PhotoSet(photo, clean_depth(depth), taken_with.K[0])
+            designed = Action.from_arrays(arrays, len(cameras), len(object_masks))
+            source = PlacedSet(photo_set, taken_with.w2c[0], person_mask, object_masks, designed)
 
         noise = arrays.get("noise")
         if noise is not None and not (noise.dtype.kind == "f" and np.isfinite(noise).all()):
             raise InputError("noise must hold finite floats only.")
-        return cls(image, cameras, frames, source, noise, figures)
+        traced = (
+            Tracks.from_arrays(arrays, len(cameras)) if any(name in arrays for name in tracks.ARRAY_NAMES) else None
+        )
+        return cls(image, cameras, frames, source, noise, figures, traced)
 
 
 def check_picture(name: str, picture: np.ndarray) -> np.ndarray:

@@ -38,7 +38,7 @@ def write_conditions(conditions: Conditions, path: Path) -> None:
                 npy.write_array(stream, array)
         waiting: dict[str, IO[bytes]] = {}  # A zip takes one member at a time.
         with member("render") as renders:
-            for at, planes in enumerate(conditions.videos()):
+            for at, planes in enumerate(_with_box_maps(conditions)):
                 for name, plane in planes.items():
                     if name != "render" and name not in waiting:
                         waiting[name] = scratch.enter_context(tempfile.TemporaryFile(dir=draft.parent))
@@ -52,6 +52,14 @@ def write_conditions(conditions: Conditions, path: Path) -> None:
             video.seek(0)
             with member(name) as stream:
                 shutil.copyfileobj(video, stream, 1 << 20)
+
+
+def _with_box_maps(conditions: Conditions) -> Iterator[dict[str, np.ndarray]]:
+    """They are for other programs. Ours draw them from the boxes."""
+    if not (conditions.tracks and conditions.tracks.boxes.size):
+        return conditions.videos()
+    pairs = zip(conditions.videos(), conditions.tracks.box_maps(conditions.size), strict=True)
+    return (planes | {"box_map": box_map} for planes, box_map in pairs)
 
 
 def read_conditions(path: Path) -> Conditions:

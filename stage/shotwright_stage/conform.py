@@ -43,8 +43,13 @@ def model_frame_count(count: int) -> int:
     return math.ceil((count - 1) / FRAME_STEP) * FRAME_STEP + 1
 
 
-def window_spans(count: int) -> list[range]:
-    """As few as will do, of about one length, and each starting on a latent frame."""
+def window_spans(count: int, given: int = 0) -> list[range]:
+    """As few as will do, of about one length, and a whole number of latent frames apart.
+
+    If a take already has the first `given` frames, the first window opens on the last few of those.
+    """
+    if skipped := given and given - min(OVERLAP, (given - 1) // FRAME_STEP * FRAME_STEP + 1):
+        return [range(span.start + skipped, span.stop + skipped) for span in window_spans(count - skipped)]
     if count <= TRAINED_FRAMES:
         return [range(count)]
     windows = math.ceil((count - OVERLAP) / (TRAINED_FRAMES - OVERLAP))

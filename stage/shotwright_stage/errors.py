@@ -1,6 +1,8 @@
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+
+import numpy as np
 
 
 class InputError(Exception):
@@ -20,3 +22,18 @@ def reading(path: Path, expected: str) -> Iterator[None]:
         raise InputError(f"{path} may not be read. Check its permissions.") from error
     except Exception as error:  # Given damaged bytes, Pillow, numpy and zipfile raise a dozen unrelated types.
         raise InputError(f"{path} cannot be read as {expected}: {error}") from error
+
+
+def check_array(arrays: Mapping[str, np.ndarray], name: str, kinds: str, shape: tuple[int | None, ...]) -> np.ndarray:
+    """`kinds` are numpy's, and None is any length. An array that may be empty may also be left out."""
+    array = arrays.get(name)
+    if array is None:
+        if all(shape):
+            raise InputError(f"The conditions lack {name}.")
+        return np.empty([side or 0 for side in shape], np.float32 if "f" in kinds else np.uint8)
+    fits = array.ndim == len(shape) and all(side in (None, own) for side, own in zip(shape, array.shape, strict=True))
+    if not (fits and array.dtype.kind in kinds and np.isfinite(array).all()):
+        wanted = ", ".join("any" if side is None else str(side) for side in shape)
+        content = "finite floats" if "f" in kinds else "integers"
+        raise InputError(f"{name} is {array.dtype} {array.shape}; it must hold {content}, in the shape ({wanted}).")
+    return array

@@ -8,7 +8,7 @@ import numpy as np
 from PIL import ExifTags, Image, ImageCms, ImageOps
 
 from .conform import Size
-from .errors import reading
+from .errors import InputError, reading
 from .limits import MAX_PHOTO_PIXELS, check_size
 
 FULL_FRAME_DIAGONAL_MM = math.hypot(36, 24)
@@ -33,6 +33,20 @@ def read_photo(path: Path, max_pixels: int | None = None) -> Photo:
             scale = math.sqrt(max_pixels / (size.width * size.height))
             size = Size(round(size.width * scale), round(size.height * scale))
         return Photo(np.asarray(image.resize(size, Image.Resampling.LANCZOS, reducing_gap=3)), full_size, focal_mm)
+
+
+def read_mask(path: Path, photo_size: Size) -> np.ndarray:
+    """True where it is opaque, if any of it is not, or else where it is light. It may have any size."""
+    with reading(path, "a mask (a picture, white on the object)"), open_image(path) as stored:
+        ImageOps.exif_transpose(stored, in_place=True)
+        levels = np.asarray(stored.convert("RGBA").getchannel("A")) if stored.has_transparency_data else None
+        if levels is None or levels.min() == levels.max():
+            levels = np.asarray(stored if stored.mode.startswith("I") else stored.convert("L"))
+    if abs(levels.shape[1] * photo_size.height / (len(levels) * photo_size.width) - 1) > 0.02:
+        raise InputError(f"{path.name} is {Size.of(levels)}, which is not the shape of the {photo_size} photo.")
+    if not levels.any():
+        raise InputError(f"{path.name} is all black. Paint the object white.")
+    return levels > levels.max() / 2
 
 
 def open_image(path: Path) -> Image.Image:

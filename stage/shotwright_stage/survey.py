@@ -41,6 +41,7 @@ class Survey:
     photo_set: PhotoSet
     focal_source: str
     up: np.ndarray | None
+    full_size: Size  # of the photo's file
 
 
 def survey_photo(
@@ -75,7 +76,7 @@ def survey_photo(
     if depth is None:
         assert seen.depth is not None
         depth = clean_depth(seen.depth)
-    return Survey(PhotoSet(photo.pixels, resize_depth(depth, size), K), source, seen.up)
+    return Survey(PhotoSet(photo.pixels, resize_depth(depth, size), K), source, seen.up, photo.full_size)
 
 
 def level_set(photo_set: PhotoSet, up: np.ndarray | None) -> tuple[Level, str]:

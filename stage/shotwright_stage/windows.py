@@ -9,15 +9,14 @@ import numpy as np
 
 from .cameras import Cameras, to_model_world
 from .conditions import Conditions
-from .conform import window_spans
 
 Item = TypeVar("Item")
 
 
 def split(conditions: Conditions) -> Iterator[tuple[range, Conditions]]:
     """To be used in order. Each frame is drawn or read once, and only one window's are held."""
-    spans = window_spans(len(conditions.cameras))
-    if len(spans) == 1:
+    spans = conditions.windows()
+    if len(spans) == 1 and not conditions.earlier:
         yield spans[0], conditions
         return
     frames, figures = _Sliding(conditions.frames), _Sliding(conditions.figures) if conditions.figures else None
@@ -30,7 +29,9 @@ def split(conditions: Conditions) -> Iterator[tuple[range, Conditions]]:
                 cameras=_rebased(cameras) if span.start else cameras,
                 frames=frames.over(span),
                 figures=figures.over(span) if figures else None,
+                tracks=conditions.tracks and conditions.tracks.over(span),
                 source=None,
+                earlier=None,
             ),
         )
 
@@ -51,7 +52,7 @@ class _Sliding(Generic[Item]):
 
     def over(self, span: range) -> Callable[[], Iterator[Item]]:
         def items() -> Iterator[Item]:
-            self._upcoming = self._upcoming or self._source()
+            self._upcoming = self._upcoming or itertools.islice(self._source(), span.start, None)
             self._held, self._first = self._held[span.start - self._first :], span.start
             self._held += itertools.islice(self._upcoming, len(span) - len(self._held))
             return iter(self._held)

@@ -26,7 +26,8 @@ from shotwright_stage.previs import Previs
 from shotwright_stage.previs.erase import erase
 from shotwright_stage.rasteriser import rasterise
 from shotwright_stage.rotations import about, to_matrices, transform
-from shotwright_stage.shot import Scenery, Shot
+from shotwright_stage.scenery import Scenery
+from shotwright_stage.shot import Shot
 from tests import performer, room
 
 BODY = load_body(Shape(), None)

@@ -3,9 +3,9 @@ import pytest
 
 from shotwright_stage.conform import Size
 from shotwright_stage.fill import resample
+from shotwright_stage.masks import grow
 from shotwright_stage.photo_set import PhotoSet
 from shotwright_stage.previs import Previs
-from shotwright_stage.previs.surfaces import grow
 from tests import room
 
 SIZE = Size(room.WIDTH, room.HEIGHT)

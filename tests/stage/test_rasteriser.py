@@ -15,7 +15,8 @@ from shotwright_stage.moves.move import Move
 from shotwright_stage.moves.path import cameras_for
 from shotwright_stage.photo_set import PhotoSet
 from shotwright_stage.rasteriser import rasterise
-from shotwright_stage.shot import Scenery, Shot
+from shotwright_stage.scenery import Scenery
+from shotwright_stage.shot import Shot
 from tests import room
 
 

@@ -7,7 +7,8 @@ from shotwright_stage.cameras import Cameras, model_pivot
 from shotwright_stage.conditions import Conditions
 from shotwright_stage.conform import AREAS, Size, nearest_frames, sample_times, video_size
 from shotwright_stage.photo_set import PhotoSet
-from shotwright_stage.shot import Scenery, Shot
+from shotwright_stage.scenery import Scenery
+from shotwright_stage.shot import Shot
 from tests import room
 
 

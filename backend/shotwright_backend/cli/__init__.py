@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from . import assets, commands
+from . import assets, conditions, serving, shot, transfer
 
 app = typer.Typer(
     help="One photo and a camera move make a film shot.",
@@ -14,12 +14,13 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 for _command in (
-    commands.shot,
-    commands.rasterise,
-    commands.generate,
+    shot.shot,
+    transfer.transfer,
+    conditions.rasterise,
+    conditions.generate,
     assets.motion,
-    commands.serve,
-    commands.status,
+    serving.serve,
+    serving.status,
     assets.models,
 ):
     app.command()(_command)

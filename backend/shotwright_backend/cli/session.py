@@ -1,7 +1,7 @@
 """What `shot` and `generate` share: settings, the choice of studio and engine, and the progress line."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,12 +13,14 @@ from rich.text import Text
 from shotwright_protocol.client import Client
 from shotwright_protocol.progress import Progress
 from shotwright_protocol.tasks import Delivery, EngineName, Settings
+from shotwright_stage.atomic import appearing_whole
 from shotwright_stage.conditions import Conditions, Frame
+from shotwright_stage.conditions_file import write_conditions
 from shotwright_stage.errors import InputError
 from shotwright_stage.rasteriser import rasterise
-from shotwright_stage.shot import Rasteriser
+from shotwright_stage.scenery import Rasteriser
 
-from ..engines import check_engine
+from ..engines import check_engine, steering_of
 from ..outputs import check_output
 from ..studio import LocalStudio, RemoteStudio
 
@@ -34,9 +36,16 @@ class Session:
     def say(self, text: str) -> None:
         self.console.print(Text(text), soft_wrap=True)
 
-    def shoot(self, conditions: Conditions) -> None:
-        count = len(conditions.cameras)
-        self.studio.shoot(self.engine, conditions, self.settings, Delivery(), self.out)
+    def shoot(self, conditions: Conditions, save_as: Path | None = None, take: Path | None = None) -> None:
+        count, settings = len(conditions.cameras), self.settings
+        if self.engine == "uni3c" and (caveat := steering_of(conditions, settings).caveat):
+            self.say(caveat)
+            settings = replace(settings, follow_tracks=False)
+        # Written first, so that a bad path costs no GPU time; kept only if the video is.
+        with appearing_whole(save_as) if save_as else nullcontext() as draft:
+            if draft:
+                write_conditions(conditions, draft)
+            self.studio.shoot(self.engine, conditions, settings, Delivery(), self.out, take)
         self.say(f"Wrote {self.out}: {count} frames by {self.engine}.")
         if self.engine == "previs":
             self.say("Previs shows the set through the camera. It is not generated video.")
@@ -48,7 +57,7 @@ def open_session(
 ) -> Iterator[Session]:
     """`options` are the command's; those named like a field of Settings set it."""
     check_output(out)
-    settings = Settings(**{name: options[name] for name in Settings.__struct_fields__ if options[name] is not None})
+    settings = Settings(**{name: options[name] for name in Settings.__struct_fields__ if options.get(name) is not None})
     console = Console()
     with ExitStack() as stack:
         line = stack.enter_context(console.status("Starting"))

@@ -8,9 +8,9 @@ import numpy as np
 from shotwright_protocol.progress import Reporter
 from shotwright_protocol.tasks import EngineName, Precision, Settings
 from shotwright_stage.conditions import PEOPLE_VIDEOS, SET_VIDEOS, Conditions
-from shotwright_stage.conform import window_spans
 from shotwright_stage.errors import InputError
 from shotwright_stage.limits import MAX_VIDEO_PIXELS, check_size
+from shotwright_stage.steering import Steering, steer
 
 from ..hardware import gpu_name
 
@@ -28,10 +28,22 @@ class Models(NamedTuple):
     dtype: Precision | None = None
     people: bool = False
     camera_control: bool = True
+    tracks: bool = False
 
     @classmethod
-    def of(cls, settings: Settings, people: bool) -> "Models":
-        return cls(settings.backbone, settings.controller, settings.dtype, people, settings.camera_control)
+    def of(cls, conditions: Conditions, settings: Settings) -> "Models":
+        camera, people, tracks, _ = steering_of(conditions, settings)
+        return cls(settings.backbone, settings.controller, settings.dtype, people, camera, tracks)
+
+
+def steering_of(conditions: Conditions, settings: Settings) -> Steering:
+    tracks, source = conditions.tracks, conditions.source
+    camera = settings.camera_control and not (tracks and tracks.are_from_clip)
+    things_move = bool((tracks and tracks.move_things) or (source and source.action))
+    steering = steer(camera, bool(conditions.figures), things_move, settings.follow_tracks, settings.backbone)
+    if steering.tracks and not tracks and (things_move or not camera):
+        raise InputError("The conditions have no tracks to carry the shot's motion. Add them, or use camera control.")
+    return steering
 
 
 def default_engine(backbone: str | None) -> EngineName:
@@ -41,9 +53,9 @@ def default_engine(backbone: str | None) -> EngineName:
 def check_job(engine: EngineName, conditions: Conditions, settings: Settings) -> None:
     """Refuse what the engine cannot make, before anything is loaded or uploaded."""
     check_engine(engine, settings)
-    if engine == "uni3c" and not settings.camera_control and not conditions.figures:
-        raise InputError("With camera control off and no people, nothing would steer the shot. Switch it on.")
-    if engine == "uni3c" and len(settings.later_prompts) >= (windows := len(window_spans(len(conditions.cameras)))):
+    if engine == "uni3c" and settings.follow_tracks and (caveat := steering_of(conditions, settings).caveat):
+        raise InputError(f"{caveat} Set follow_tracks to false to accept that.")
+    if engine == "uni3c" and len(settings.later_prompts) >= (windows := len(conditions.windows())):
         raise InputError(f"The shot has {windows} window(s), too few for its prompts. Lengthen it, or drop a prompt.")
     check_size("The video", *conditions.size, MAX_VIDEO_PIXELS)
 
@@ -55,5 +67,5 @@ def check_engine(engine: EngineName, settings: Settings) -> None:
 
 def videos_read(engine: EngineName, conditions: Conditions, settings: Settings) -> tuple[str, ...]:
     # Given the set itself, previs draws it afresh, more sharply than points can.
-    reads_points = conditions.source is None if engine == "previs" else settings.camera_control
+    reads_points = conditions.source is None if engine == "previs" else steering_of(conditions, settings).camera
     return SET_VIDEOS * reads_points + PEOPLE_VIDEOS * bool(conditions.figures)

@@ -7,11 +7,11 @@ from shotwright_protocol.progress import Reporter
 from shotwright_protocol.tasks import Settings
 from shotwright_stage.conditions import Conditions, Figures, Frame
 from shotwright_stage.fill import fill_smoothly
+from shotwright_stage.masks import grow
 from shotwright_stage.parallel import map_on_all_cores
 from shotwright_stage.photo_set import resize_photo
 from shotwright_stage.previs import Previs
 from shotwright_stage.previs.erase import erase
-from shotwright_stage.previs.surfaces import grow
 
 
 class PrevisEngine:
@@ -20,23 +20,26 @@ class PrevisEngine:
     def generate(self, conditions: Conditions, settings: Settings, report: Reporter) -> Iterator[np.ndarray]:
         size, count = conditions.size, len(conditions.cameras)
         people = conditions.figures() if conditions.figures else itertools.repeat(None, count)
+        given = conditions.earlier.length if conditions.earlier else 0
+        if conditions.earlier:
+            yield from conditions.earlier.frames()
         if conditions.source:
             report("Previs: filling the background")
-            photo_set, w2c, person_mask = conditions.source
+            photo_set, w2c, person_mask, object_masks, action = conditions.source
             # A person whom a character plays would stand frozen in front of it.
-            previs = Previs(photo_set if person_mask is None else erase(photo_set, person_mask))
+            previs = Previs(photo_set if person_mask is None else erase(photo_set, person_mask), object_masks)
             cameras = conditions.cameras.relative_to(w2c)
 
             def draw(at: int, figures: Figures | None) -> np.ndarray:
                 depth = figures.body_depth if figures else None
-                picture = previs.draw(cameras.K[at], cameras.w2c[at], size, depth)
+                picture = previs.draw(cameras.K[at], cameras.w2c[at], size, depth, action.parts(at))
                 return _overlaid(picture, figures) if depth is None else picture
 
-            frames = map_on_all_cores(lambda each: draw(*each), enumerate(people))
+            frames = map_on_all_cores(lambda each: draw(*each), itertools.islice(enumerate(people), given, None))
         else:
-            pairs = zip(conditions.frames(), people, strict=True)
+            pairs = itertools.islice(zip(conditions.frames(), people, strict=True), given, None)
             frames = map_on_all_cores(lambda pair: _overlaid(resize_photo(_patched(pair[0]), size), pair[1]), pairs)
-        for done, frame in enumerate(frames, 1):
+        for done, frame in enumerate(frames, given + 1):
             report("Previs: drawing", done, count)
             yield frame
 
@@ -47,5 +50,7 @@ def _overlaid(picture: np.ndarray, figures: Figures | None) -> np.ndarray:
 
 def _patched(frame: Frame) -> np.ndarray:
     """With no depth, all that can be done is to blend each hole's surroundings across it."""
+    if not frame.hole_mask.any():
+        return frame.render
     known = ~grow(frame.hole_mask > 0, 2)  # Splats fade to grey at a hole's rim.
     return (fill_smoothly(frame.render, known) + 0.5).astype(np.uint8)

@@ -1,24 +1,26 @@
-"""The people in a photo: a box for each from DETR, an outline from SAM 2, and keypoints from ViTPose++."""
+"""The people in a photo: a box for each from DETR, and keypoints from ViTPose++."""
 
 import json
 
 import numpy as np
 import torch
-from torch.nn.functional import interpolate
 from transformers import (
     DetrConfig,
     DetrForObjectDetection,
     DetrImageProcessorPil,
     ResNetConfig,
-    Sam2Model,
     VitPoseForPoseEstimation,
     VitPoseImageProcessorPil,
 )
 
 from ..checkpoints import load_strictly, loading, locate
 from ..hardware import device
-from ..models import DETECTOR, KEYPOINTS, SEGMENTER
+from ..models import DETECTOR, KEYPOINTS
 
+MOVERS = (
+    *("person", "bicycle", "car", "motorcycle", "airplane", "bus", "train", "truck", "boat", "skateboard"),
+    *("bird", "cat", "dog", "horse", "sheep", "cow", "elephant", "bear", "zebra", "giraffe", "sports ball", "kite"),
+)
 _FILES = ["*.json", "*.safetensors"]
 _MIN_SCORE, _MAX_PEOPLE = 0.8, 8
 _MIN_HEIGHT = 0.1  # of the photo's. Anything smaller is as likely a blur, and too small to animate.
@@ -55,38 +57,19 @@ class Detector:
             key_mapping=_TO_TRANSFORMERS_RESNET,
         ).to(device())
 
-    @torch.inference_mode()
-    def __call__(self, photo: np.ndarray) -> np.ndarray:
+    def people(self, photo: np.ndarray) -> np.ndarray:
         """[N,4]: left, top, right and bottom, largest first."""
-        pixels = self._processor(photo, return_tensors="pt", input_data_format="channels_last").pixel_values
-        seen = self._model(pixels.to(self._model.device))
-        (found,) = self._processor.post_process_object_detection(seen, _MIN_SCORE, [photo.shape[:2]])
-        boxes = found["boxes"][found["labels"] == self._model.config.label2id["person"]].cpu().numpy()
+        boxes = self.boxes(photo, ("person",))
         boxes = boxes[boxes[:, 3] - boxes[:, 1] > _MIN_HEIGHT * len(photo)]
         return boxes[np.argsort(-(boxes[:, 2:] - boxes[:, :2]).prod(axis=1))[:_MAX_PEOPLE]]
 
-
-class Segmenter:
-    """transformers' processor for SAM 2 needs torchvision, so its few steps are here."""
-
-    def __init__(self) -> None:
-        folder = locate(SEGMENTER.name, _FILES)
-        video_parts = ("memory", "object_pointer", "mask_downsample", "occlusion", "temporal")
-        self._model = load_strictly(Sam2Model, folder, torch.float32, video_parts).to(device())
-        with loading(folder / "preprocessor_config.json"):
-            stored = json.loads((folder / "preprocessor_config.json").read_bytes())
-            self._size = stored["size"]["height"], stored["size"]["width"]
-            self._mean, self._deviation = (torch.tensor(stored[key]) for key in ("image_mean", "image_std"))
-
     @torch.inference_mode()
-    def __call__(self, photo: np.ndarray, boxes: np.ndarray) -> np.ndarray:
-        """[H,W] uint8: for each pixel, the number of the box whose content it belongs to, from 1, or else 0."""
-        pixels = ((torch.tensor(photo) / 255 - self._mean) / self._deviation).permute(2, 0, 1)[None]
-        pixels = interpolate(pixels, self._size, mode="bilinear", antialias=True).to(device())
-        corners = torch.tensor(boxes * np.tile(np.divide(self._size, photo.shape[:2])[::-1], 2)).float().to(device())
-        logits = self._model(pixels, input_boxes=corners[None], multimask_output=False).pred_masks[:, :, 0]
-        surest, labels = interpolate(logits, photo.shape[:2], mode="bilinear")[0].max(dim=0)
-        return ((labels + 1) * (surest > 0)).to(torch.uint8).cpu().numpy()
+    def boxes(self, photo: np.ndarray, classes: tuple[str, ...]) -> np.ndarray:
+        pixels = self._processor(photo, return_tensors="pt", input_data_format="channels_last").pixel_values
+        seen = self._model(pixels.to(self._model.device))
+        (found,) = self._processor.post_process_object_detection(seen, _MIN_SCORE, [photo.shape[:2]])
+        wanted = [self._model.config.id2label[label] in classes for label in found["labels"].tolist()]
+        return found["boxes"].cpu().numpy()[wanted]
 
 
 class KeypointFinder:

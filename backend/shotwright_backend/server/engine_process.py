@@ -5,11 +5,11 @@ from pathlib import Path
 
 import msgspec
 
-from shotwright_protocol.arrays import Array
+from shotwright_protocol.arrays import Array, pack_all
 from shotwright_protocol.child import connect_to_parent
 from shotwright_protocol.errors import Cancelled
 from shotwright_protocol.progress import Progress
-from shotwright_protocol.tasks import PeopleResult, PeopleTask, PhotoResult, ShotTask
+from shotwright_protocol.tasks import ClipTask, ObjectsTask, PeopleResult, PeopleTask, PhotoResult, PhotoTask, ShotTask
 from shotwright_stage.conditions import check_picture
 
 from ..failures import report_failure
@@ -53,18 +53,25 @@ def _run(spool: Spool, studio: LocalStudio) -> None:
     task = spool.read_task()
     if isinstance(task, ShotTask):
         path = spool.result.with_suffix(f".{task.delivery.container}")
-        studio.shoot(task.engine, spool.conditions(task), task.settings, task.delivery, path)
+        take = spool.upload if task.upload_bytes else None
+        studio.shoot(task.engine, spool.conditions(task), task.settings, task.delivery, path, take)
         path.replace(spool.result)
-    elif isinstance(task, PeopleTask):
-        people = PeopleResult.pack(*studio.find_people(check_picture("photo", task.photo.unpack())))
-        spool.result.write_bytes(msgspec.msgpack.encode(people))
     else:
-        photo = check_picture("photo", task.photo.unpack())
-        depth, focal_px, up = studio.estimate(photo, task.focal_px, task.depth_model, task.geocalib)
-        result = PhotoResult(
-            None if depth is None else Array.pack(depth), focal_px, None if up is None else tuple(up.tolist())
-        )
-        spool.result.write_bytes(msgspec.msgpack.encode(result))
+        spool.result.write_bytes(msgspec.msgpack.encode(_answer(task, spool, studio)))
+
+
+def _answer(task: PhotoTask | PeopleTask | ObjectsTask | ClipTask, spool: Spool, studio: LocalStudio) -> object:
+    if isinstance(task, ClipTask):
+        return pack_all(studio.track_clip(spool.upload, (task.width, task.height), task.frames))
+    photo = check_picture("photo", task.photo.unpack())
+    if isinstance(task, PeopleTask):
+        return PeopleResult.pack(*studio.find_people(photo))
+    if isinstance(task, ObjectsTask):
+        return pack_all(studio.outline(photo, task.picks, task.find_movers))
+    depth, focal_px, up = studio.estimate(photo, task.focal_px, task.depth_model, task.geocalib)
+    return PhotoResult(
+        None if depth is None else Array.pack(depth), focal_px, None if up is None else tuple(up.tolist())
+    )
 
 
 if __name__ == "__main__":

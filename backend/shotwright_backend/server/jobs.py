@@ -11,12 +11,13 @@ from msgspec.structs import replace
 
 from shotwright_protocol.errors import ProtocolError
 from shotwright_protocol.limits import CHUNK_BYTES, MAX_OPEN_JOBS
-from shotwright_protocol.messages import Chunk, Failure, Fetch, Frames, Status, Submit
+from shotwright_protocol.messages import Chunk, Failure, Fetch, Frames, Status, Submit, Upload
 from shotwright_protocol.progress import Progress
-from shotwright_protocol.tasks import ShotTask
+from shotwright_protocol.tasks import ClipTask, ShotTask
 from shotwright_stage.conform import nearest_frames
+from shotwright_stage.steering import reads_tracks
 
-from ..engines import check_job, videos_read
+from ..engines import Models, check_job, steering_of, videos_read
 from .spool import Spool
 
 log = logging.getLogger(__name__)
@@ -29,7 +30,17 @@ class DefaultModels(NamedTuple):
 
     backbone: str | None
     human_backbone: str | None
+    track_backbone: str | None
     controller: str | None
+
+    def backbone_for(self, people: bool, tracks: bool) -> str | None:
+        return self.human_backbone if people else self.track_backbone if tracks else self.backbone
+
+    def first(self) -> Models:
+        """What to load before any job comes."""
+        people = bool(self.human_backbone and not self.backbone)
+        backbone = self.backbone or self.human_backbone or self.track_backbone
+        return Models(backbone, self.controller, people=people, tracks=reads_tracks(backbone or ""))
 
 
 @dataclass
@@ -39,12 +50,19 @@ class Job:
     label: str
     frames_wanted: int
     frames_received: int = 0
+    bytes_wanted: int = 0
+    bytes_received: int = 0
     videos: tuple[str, ...] = ()
-    state: Literal["receiving", "queued", "running", "done"] = "queued"
+    state: Literal["receiving", "queued", "running", "done"] = "receiving"
     progress: Progress = field(default_factory=lambda: Progress("Starting"))
     failure: Failure | None = None
     sha256: str = ""
     last_asked: float = field(default_factory=time.monotonic)
+
+    def queue_if_whole(self) -> None:
+        received = (self.frames_received, self.bytes_received) == (self.frames_wanted, self.bytes_wanted)
+        if self.state == "receiving" and received:
+            self.state = "queued"
 
 
 class Jobs:
@@ -65,20 +83,23 @@ class Jobs:
             raise ProtocolError("limit", f"The server already has {MAX_OPEN_JOBS} jobs. Try again later.")
         task, job = request.task, Job(request.job, Spool(self._folder / request.job), "photo", frames_wanted=0)
         if isinstance(task, ShotTask):
-            backbone, controller = task.settings.backbone, task.settings.controller
+            conditions, settings = job.spool.conditions(task), task.settings
+            tracks = task.engine == "uni3c" and steering_of(conditions, settings).tracks
             settings = replace(
-                task.settings,
-                backbone=backbone or (self._models.human_backbone if task.people else self._models.backbone),
-                controller=controller or self._models.controller,
+                settings,
+                backbone=settings.backbone or self._models.backbone_for(task.people, tracks),
+                controller=settings.controller or self._models.controller,
             )
-            task, conditions = replace(task, settings=settings), job.spool.conditions(task)
-            count = len(conditions.cameras)
+            task, count = replace(task, settings=settings), len(conditions.cameras)
             check_job(task.engine, conditions, settings)
             nearest_frames(task.delivery.frames, task.delivery.fps, count)
             job.label = f"{task.engine}, {count} frames of {conditions.size}"
             job.videos = videos_read(task.engine, conditions, settings)
-            if job.videos:
-                job.state, job.frames_wanted = "receiving", count
+            job.frames_wanted = count if job.videos else 0
+        if isinstance(task, ClipTask):
+            job.label = "clip"
+        job.bytes_wanted = task.upload_bytes if isinstance(task, ShotTask | ClipTask) else 0
+        job.queue_if_whole()
         job.spool.write_task(task)
         self._open[job.id] = job
         log.info("Job %.8s accepted: %s", job.id, job.label)
@@ -95,8 +116,18 @@ class Jobs:
         for frame in request.frames:
             job.spool.write_frame(job.frames_received, frame)
             job.frames_received += 1
-        if job.state == "receiving" and job.frames_received == job.frames_wanted:
-            job.state = "queued"
+        job.queue_if_whole()
+        return self.status(job.id)
+
+    def add_upload(self, request: Upload) -> Status:
+        job = self._find(request.job)
+        if request.offset != job.bytes_received or request.offset + len(request.data) > job.bytes_wanted:
+            raise ProtocolError(
+                "bad-message", f"The job has {job.bytes_received} of its {job.bytes_wanted} bytes; send the next."
+            )
+        with job.spool.upload.open("ab") as file:
+            job.bytes_received += file.write(request.data)
+        job.queue_if_whole()
         return self.status(job.id)
 
     def status(self, job_id: str) -> Status:

@@ -20,6 +20,7 @@ from shotwright_protocol.messages import (
     Request,
     Status,
     Submit,
+    Upload,
     Welcome,
     read_request,
     to_parts,
@@ -27,8 +28,9 @@ from shotwright_protocol.messages import (
 from shotwright_protocol.progress import Progress
 from shotwright_protocol.tasks import EngineName, Settings
 from shotwright_stage.errors import InputError
+from shotwright_stage.steering import reads_tracks
 
-from ..engines import Models, check_engine
+from ..engines import check_engine
 from ..failures import report_failure
 from ..hardware import gpu_name
 from .jobs import DefaultModels, Jobs
@@ -42,7 +44,9 @@ def serve(address: Address, engine: EngineName, models: DefaultModels, state: Pa
     """Run until interrupted. `engine` is loaded at once and suggested to clients, who may still ask for another."""
     if not address.is_loopback:
         raise InputError("The server has no encryption, so it binds to loopback only. Reach it through an SSH tunnel.")
-    check_engine(engine, Settings(backbone=models.backbone or models.human_backbone))
+    check_engine(engine, Settings(backbone=models.first().backbone))
+    if models.track_backbone and not reads_tracks(models.track_backbone):
+        raise InputError(f"{models.track_backbone} must have Wan-Move in its name, as nothing else tells it from Wan.")
     if state:
         state.mkdir(parents=True, exist_ok=True)
     with (
@@ -66,9 +70,7 @@ class _Server:
         self._socket, self._engine = socket, engine
         self._release, self._device = version("shotwright"), gpu_name() or "CPU"
         self._jobs = Jobs(folder, models)
-        people = bool(models.human_backbone and not models.backbone)
-        first = Models(models.backbone or models.human_backbone, models.controller, people=people)
-        self._runner = Runner(self._jobs, Preload(engine, first))
+        self._runner = Runner(self._jobs, Preload(engine, models.first()))
 
     def run(self) -> NoReturn:
         try:
@@ -96,6 +98,8 @@ class _Server:
                 return self._jobs.submit(request)
             case Frames():
                 return self._jobs.add_frames(request)
+            case Upload():
+                return self._jobs.add_upload(request)
             case Poll():
                 return self._jobs.status(request.job)
             case Fetch():

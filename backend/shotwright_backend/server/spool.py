@@ -7,6 +7,7 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
+from shotwright_protocol.arrays import unpack_all
 from shotwright_protocol.messages import PackedFrame
 from shotwright_protocol.tasks import ShotTask, Task
 from shotwright_stage.conditions import Conditions, Figures, Frame, check_picture
@@ -21,6 +22,10 @@ class Spool:
     def result(self) -> Path:
         return self.folder / "result"
 
+    @property
+    def upload(self) -> Path:
+        return self.folder / "upload"
+
     def write_task(self, task: Task) -> None:
         self.folder.mkdir()
         (self.folder / "task").write_bytes(msgspec.msgpack.encode(task))
@@ -32,7 +37,7 @@ class Spool:
         (self.folder / f"frame-{index}").write_bytes(msgspec.msgpack.encode(frame))
 
     def conditions(self, task: ShotTask) -> Conditions:
-        arrays = {name: array.unpack() for name, array in task.arrays.items()}
+        arrays = unpack_all(task.arrays)
 
         def stored(names: tuple[str, ...]) -> Iterator[dict[str, np.ndarray]]:
             for index in range(len(arrays["w2c"])):

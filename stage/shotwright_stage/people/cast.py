@@ -30,6 +30,9 @@ class Cast:
             np.concatenate([actor.hands for actor in actors]),
         )
 
+    def vertices(self, frame: int) -> np.ndarray:
+        return np.concatenate([actor.vertices(frame) for actor in self._actors])
+
     def draw(self, frame: int, to_model: np.ndarray, K: np.ndarray, w2c: np.ndarray, size: Size) -> Figures:
         """`to_model` takes the set's points to the model's world, where the camera is."""
 

@@ -1,9 +1,9 @@
 from dataclasses import dataclass
 
 import numpy as np
-from PIL import Image
 
 from ..conform import Size
+from ..masks import resize_mask
 
 
 @dataclass(frozen=True)
@@ -15,5 +15,5 @@ class Crowd:
 
     def mask(self, numbers: list[int], size: Size) -> np.ndarray | None:
         """[H,W] uint8, 255 on these people, if any of them is there."""
-        chosen = np.isin(self.labels, [number for number in numbers if number]) * np.uint8(255)
-        return np.asarray(Image.fromarray(chosen).resize(size, Image.Resampling.NEAREST)) if chosen.any() else None
+        chosen = np.isin(self.labels, [number for number in numbers if number])
+        return resize_mask(chosen, size) if chosen.any() else None

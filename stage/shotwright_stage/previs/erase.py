@@ -2,9 +2,9 @@ import numpy as np
 
 from ..depth import fill_missing
 from ..fill import fill_smoothly
+from ..masks import grow, pixel_scale
 from ..photo_set import PhotoSet
 from .patches import fill_with_patches
-from .surfaces import grow, pixel_scale
 
 
 def erase(photo_set: PhotoSet, mask: np.ndarray) -> PhotoSet:

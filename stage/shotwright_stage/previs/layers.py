@@ -7,9 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..action.cutout import Cutout
 from ..fill import fill_smoothly, resample
+from ..masks import grow, pixel_scale
 from .patches import fill_with_patches
-from .surfaces import CUT, grow, occluders, pixel_scale
+from .surfaces import CUT, occluders
 
 _MARGIN_OF_LONG_SIDE = 0.25
 _BACKGROUND_CELL = 4
@@ -34,6 +36,13 @@ def front_layer(photo: np.ndarray, disparity: np.ndarray) -> Layer:
         corners.append(sum(pixel * join for pixel, join in zip(pixels, joined, strict=True)) / sum(joined))
     ys, xs = (np.arange(side + 1, dtype=np.float32) for side in disparity.shape)
     return Layer(xs, ys, np.stack(corners, axis=-1, dtype=np.float32), np.array(photo), 0)
+
+
+def object_layer(photo: np.ndarray, cutout: Cutout) -> Layer:
+    xs, ys, corners, texture, margin = front_layer(photo, 1 / cutout.depth)
+    corners[~cutout.mask] = np.nan  # Such a quad fails every test, and so is not drawn.
+    rows, columns = cutout.window
+    return Layer(xs + np.float32(columns.start), ys + np.float32(rows.start), corners, texture, margin)
 
 
 def back_layer(photo: np.ndarray, disparity: np.ndarray, focal_px: float) -> Layer:

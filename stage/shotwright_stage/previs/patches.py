@@ -4,7 +4,7 @@ import numpy as np
 from numba import njit
 
 from ..fill import resample
-from .surfaces import grow
+from ..masks import grow
 
 _RADIUS = 3
 _NEARNESS = 100_000

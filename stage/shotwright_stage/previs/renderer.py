@@ -1,74 +1,111 @@
 import math
+from collections.abc import Sequence
 
 import numpy as np
 from numba import njit
 
+from ..action.action import AT_REST, Part
+from ..action.cutout import Cutout
+from ..action.pulling import pull, pulls_of
 from ..conform import Size
 from ..fill import fill_smoothly
 from ..photo_set import PhotoSet
+from .erase import erase
 from .figures import draw_clay
-from .layers import back_layer, front_layer
+from .layers import Layer, back_layer, front_layer, object_layer
 from .surfaces import sharp_disparity
 
 f32 = np.float32
 _NEAREST = f32(0.02)  # A point is dropped once the camera has come this close, as a share of its first depth.
 _SEAM_PIXELS = 2.0
+_OBJECT_WINS = f32(1.1)  # What lay behind an object is a guess, which must not swallow it.
 
 
 class Previs:
-    def __init__(self, photo_set: PhotoSet) -> None:
+    def __init__(self, photo_set: PhotoSet, object_masks: Sequence[np.ndarray] = ()) -> None:
+        self._K = photo_set.K
+        self._objects = [object_layer(photo_set.photo, Cutout.of(photo_set, mask)) for mask in object_masks]
+        if len(object_masks):
+            photo_set = erase(photo_set, np.maximum.reduce(object_masks))
         disparity = sharp_disparity(photo_set)
-        self._to_ray = np.linalg.inv(photo_set.K)
-        self._layers = (
-            front_layer(photo_set.photo, disparity),
-            back_layer(photo_set.photo, disparity, photo_set.K[0, 0]),
-        )
+        self._front = front_layer(photo_set.photo, disparity)
+        self._back = back_layer(photo_set.photo, disparity, photo_set.K[0, 0])
 
-    def draw(self, K: np.ndarray, w2c: np.ndarray, size: Size, body_depth: np.ndarray | None = None) -> np.ndarray:
+    def draw(
+        self,
+        K: np.ndarray,
+        w2c: np.ndarray,
+        size: Size,
+        body_depth: np.ndarray | None = None,
+        parts: Sequence[Part] = (),
+    ) -> np.ndarray:
         """[H,W,3] uint8, for a camera given in the photo's frame. It releases the GIL."""
-        warp = (K @ np.column_stack([w2c[:3, :3] @ self._to_ray, w2c[:3, 3]])).astype(f32)
         picture = np.zeros((size.height, size.width, 3), np.uint8)
         nearness = np.zeros((size.height, size.width), f32)
         seen = np.zeros((size.height, size.width, 2), f32)
-        of_set = nearness
-        for layer in self._layers:
-            _draw_quads(layer.xs, layer.ys, layer.corners, warp, nearness, seen)
-            if body_depth is not None:
+        of_set, projection = nearness, K @ w2c[:3]
+        for layer, part in ((self._front, parts[0] if parts else AT_REST), (self._back, AT_REST)):
+            self._draw_layer(layer, part, projection, nearness, seen)
+            if body_depth is not None or self._objects:
                 of_set = np.where(nearness == np.inf, of_set, nearness)
-            _paint(layer.texture, layer.margin, nearness, seen, picture)
+            paint(layer.texture, layer.margin, nearness, seen, picture)
         covered = nearness > 0
         if not covered.all():  # The camera looks where the photo never did.
-            filled = (
-                fill_smoothly(picture, covered) if covered.any() else self._layers[0].texture[::8, ::8].mean((0, 1))
-            )
+            filled = fill_smoothly(picture, covered) if covered.any() else self._front.texture[::8, ::8].mean((0, 1))
             picture[:] = filled + 0.5
+        if self._objects:
+            behind = of_set / _OBJECT_WINS
+            nearness = behind.copy()
+            for layer, part in zip(self._objects, parts[1:], strict=True):
+                self._draw_layer(layer, part, projection, nearness, seen)
+            nearness *= nearness > behind
+            of_set = np.maximum(of_set, nearness)
+            paint(self._objects[0].texture, 0, nearness, seen, picture)
         if body_depth is not None:
             draw_clay(body_depth, of_set, np.linalg.inv(K), picture, seen)
-        return _soften_seams(picture, seen, _SEAM_PIXELS * max(1 / (K[0, 0] * self._to_ray[0, 0]), 1))
+        return _soften_seams(picture, seen, _SEAM_PIXELS * max(self._K[0, 0] / K[0, 0], 1))
+
+    def _draw_layer(
+        self, layer: Layer, part: Part, projection: np.ndarray, nearness: np.ndarray, seen: np.ndarray
+    ) -> None:
+        warp = projection @ part.pose
+        warp[:, :3] = warp[:, :3] @ np.linalg.inv(self._K)
+        pulls = pulls_of(part, self._K, projection[:, :3])
+        _draw_quads(layer.xs, layer.ys, layer.corners, warp.astype(f32), pulls if len(pulls) else None, nearness, seen)
 
 
 @njit(inline="always")
-def _vertex(warp: np.ndarray, u: f32, v: f32, disparity: f32) -> tuple[f32, ...]:
+def _vertex(warp: np.ndarray, pulls: np.ndarray | None, u: f32, v: f32, disparity: f32) -> tuple[f32, ...]:
     """Where a point of the photo lands, then four values that are linear across the screen."""
-    shrink = f32(1) / (warp[2, 0] * u + warp[2, 1] * v + warp[2, 2] + warp[2, 3] * disparity)
-    x = (warp[0, 0] * u + warp[0, 1] * v + warp[0, 2] + warp[0, 3] * disparity) * shrink - f32(0.5)
-    y = (warp[1, 0] * u + warp[1, 1] * v + warp[1, 2] + warp[1, 3] * disparity) * shrink - f32(0.5)
+    x, y, z = warp[0, 3], warp[1, 3], warp[2, 3]
+    if pulls is not None:  # Numba compiles this away for a layer that nothing pulls.
+        offset = pull(u, v, f32(1) / disparity, pulls)
+        x, y, z = x + offset[0], y + offset[1], z + offset[2]
+    shrink = f32(1) / (warp[2, 0] * u + warp[2, 1] * v + warp[2, 2] + z * disparity)
+    x = (warp[0, 0] * u + warp[0, 1] * v + warp[0, 2] + x * disparity) * shrink - f32(0.5)
+    y = (warp[1, 0] * u + warp[1, 1] * v + warp[1, 2] + y * disparity) * shrink - f32(0.5)
     return x, y, shrink, disparity * shrink, u * shrink, v * shrink
 
 
 @njit(nogil=True, cache=True, error_model="numpy")
 def _draw_quads(
-    xs: np.ndarray, ys: np.ndarray, corners: np.ndarray, warp: np.ndarray, nearness: np.ndarray, seen: np.ndarray
+    xs: np.ndarray,
+    ys: np.ndarray,
+    corners: np.ndarray,
+    warp: np.ndarray,
+    pulls: np.ndarray | None,
+    nearness: np.ndarray,
+    seen: np.ndarray,
 ) -> None:
     """For each pixel, the inverse depth of the nearest quad and the place in the photo that it shows."""
     height, width = nearness.shape
     slack = f32(1e-3)  # Rounding must not open a crack between neighbours.
     for row in range(len(ys) - 1):
         for column in range(len(xs) - 1):
-            a = _vertex(warp, xs[column], ys[row], corners[row, column, 0])
-            b = _vertex(warp, xs[column + 1], ys[row], corners[row, column, 1])
-            c = _vertex(warp, xs[column], ys[row + 1], corners[row, column, 2])
-            d = _vertex(warp, xs[column + 1], ys[row + 1], corners[row, column, 3])
+            a = _vertex(warp, pulls, xs[column], ys[row], corners[row, column, 0])
+            b = _vertex(warp, pulls, xs[column + 1], ys[row], corners[row, column, 1])
+            c = _vertex(warp, pulls, xs[column], ys[row + 1], corners[row, column, 2])
+            d = _vertex(warp, pulls, xs[column + 1], ys[row + 1], corners[row, column, 3])
             if not (min(a[2], b[2], c[2], d[2]) > 0 and max(a[2], b[2], c[2], d[2]) * _NEAREST < 1):
                 continue
             left = max(math.ceil(min(a[0], b[0], c[0], d[0])), 0)
@@ -103,7 +140,7 @@ def _catmull_rom(t: f32) -> tuple[f32, f32, f32, f32]:
 
 
 @njit(nogil=True, cache=True, fastmath={"contract", "reassoc"})
-def _paint(texture: np.ndarray, margin: int, nearness: np.ndarray, seen: np.ndarray, picture: np.ndarray) -> None:
+def paint(texture: np.ndarray, margin: int, nearness: np.ndarray, seen: np.ndarray, picture: np.ndarray) -> None:
     """Colour the pixels just drawn, and mark them as infinitely near so that later layers stay behind."""
     rows, columns = texture.shape[:2]
     texels = texture.reshape(-1)

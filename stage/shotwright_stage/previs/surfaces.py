@@ -8,17 +8,13 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from ..conform import Size
 from ..depth import contract_far, fill_missing, resize_depth
+from ..masks import grow, pixel_scale
 from ..photo_set import PhotoSet
 
 # Neighbours whose depths differ by more than this factor are on different surfaces.
 CUT = 1.1
 # A slope this steep, in log depth per pixel of a 480p video, is an estimator's blur of an edge.
 _RAMP = 0.012
-
-
-def pixel_scale(image: np.ndarray) -> float:
-    """How much finer than 480p an image is."""
-    return math.sqrt(image.shape[0] * image.shape[1] / (480 * 768))
 
 
 def sharp_disparity(photo_set: PhotoSet) -> np.ndarray:
@@ -67,15 +63,6 @@ def _smooth_surfaces(disparity: np.ndarray, scale: float) -> np.ndarray:
 def _opened(values: np.ndarray, radius: int) -> np.ndarray:
     """Without the peaks and ridges that are narrower than a square."""
     return grow(-grow(-values, radius), radius)
-
-
-def grow(values: np.ndarray, radius: int) -> np.ndarray:
-    """The maximum over a square."""
-    for _ in range(radius):
-        padded = np.pad(values, 1, mode="edge")
-        rows = np.maximum(np.maximum(padded[:-2], padded[2:]), padded[1:-1])
-        values = np.maximum(np.maximum(rows[:, :-2], rows[:, 2:]), rows[:, 1:-1])
-    return values
 
 
 @njit(nogil=True, cache=True)

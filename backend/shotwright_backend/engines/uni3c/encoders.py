@@ -1,6 +1,7 @@
 """Wan's text encoder, image encoder and VAE."""
 
 import html
+from collections.abc import Callable
 from pathlib import Path
 
 import ftfy
@@ -12,6 +13,7 @@ from transformers import AutoTokenizer, CLIPImageProcessorPil, CLIPVisionModel, 
 
 from ...checkpoints import Unavailable, load_strictly, loading, locate
 from ...models import WAN
+from . import original_layout
 from .controller import IMAGE_MASK_CHANNELS
 
 TEXT_TOKENS = 512
@@ -21,27 +23,34 @@ def clean_prompt(prompt: str) -> str:
     return " ".join(html.unescape(html.unescape(ftfy.fix_text(prompt))).split())
 
 
-def _image_processor(folder: Path, side: int) -> CLIPImageProcessorPil:
+def _image_processor(folder: Path, side: int) -> Callable[[np.ndarray], Tensor]:
     """RealisDance is published without one, and Uni3C gives it Wan's."""
-    if not (folder / "image_processor").is_dir():
-        try:
-            folder = locate(WAN.name, ["image_processor/*"])
-        except Unavailable:  # Then as in RealisDance's own code, which stretches the photo.
-            return CLIPImageProcessorPil(size={"height": side, "width": side}, do_center_crop=False)
-    with loading(folder / "image_processor"):
-        return CLIPImageProcessorPil.from_pretrained(folder / "image_processor")
+    try:
+        folder = folder if (folder / "image_processor").is_dir() else locate(WAN.name, ["image_processor/*"])
+        with loading(folder / "image_processor"):
+            processor = CLIPImageProcessorPil.from_pretrained(folder / "image_processor")
+    except Unavailable:  # Then as in RealisDance's own code, which stretches the photo.
+        processor = CLIPImageProcessorPil(size={"height": side, "width": side}, do_center_crop=False)
+    return lambda image: processor(image, return_tensors="pt", input_data_format="channels_last").pixel_values
 
 
 class Encoders:
     def __init__(self, folder: Path, dtype: torch.dtype, device: torch.device, takes_image: bool) -> None:
-        self._device = device
-        with loading(folder / "tokenizer"):
-            self._tokenizer = AutoTokenizer.from_pretrained(folder / "tokenizer", trust_remote_code=False)
-        self._text = load_strictly(UMT5EncoderModel, folder / "text_encoder", dtype).to(device)
-        if takes_image:
+        self._device, is_original = device, original_layout.is_original(folder)
+        tokenizer = folder / (original_layout.TOKENIZER if is_original else "tokenizer")
+        with loading(tokenizer):
+            self._tokenizer = AutoTokenizer.from_pretrained(tokenizer, trust_remote_code=False)
+        if is_original:
+            self._text = original_layout.load_text_encoder(folder, dtype).to(device)
+            self._vae = original_layout.load_vae(folder).to(device)
+            self._clip = original_layout.load_image_encoder(folder).to(device)
+            self._pixels = original_layout.image_processor(self._clip.config.image_size)
+        else:
+            self._text = load_strictly(UMT5EncoderModel, folder / "text_encoder", dtype).to(device)
+            self._vae = load_strictly(AutoencoderKLWan, folder / "vae", torch.float32).to(device)
+        if takes_image and not is_original:
             self._clip = load_strictly(CLIPVisionModel, folder / "image_encoder", torch.float32, ("visual_projection",))
-            self._image_processor = _image_processor(folder, self._clip.to(device).config.image_size)
-        self._vae = load_strictly(AutoencoderKLWan, folder / "vae", torch.float32).to(device)
+            self._pixels = _image_processor(folder, self._clip.to(device).config.image_size)
         self._mean, self._deviation = (
             torch.tensor(values, device=device).view(1, -1, 1, 1, 1)
             for values in (self._vae.config.latents_mean, self._vae.config.latents_std)
@@ -55,8 +64,7 @@ class Encoders:
 
     def image(self, image: np.ndarray) -> Tensor:
         """[1,257,D]."""
-        pixels = self._image_processor(image, return_tensors="pt", input_data_format="channels_last").pixel_values
-        return self._clip(pixels.to(self._device), output_hidden_states=True).hidden_states[-2]
+        return self._clip(self._pixels(image).to(self._device), output_hidden_states=True).hidden_states[-2]
 
     def video(self, video: Tensor) -> Tensor:
         """[B,3,4n+1,H,W] in -1..1 to normalised latents, [B,16,n+1,H/8,W/8]."""

@@ -2,54 +2,57 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 import torch
-from diffusers import UniPCMultistepScheduler
 from msgspec.structs import replace
 
 from shotwright_protocol.progress import Reporter
 from shotwright_protocol.tasks import Settings
-from shotwright_stage.conditions import Conditions, Frame
-from shotwright_stage.conform import OVERLAP, model_frame_count, window_spans
+from shotwright_stage.conditions import Conditions
+from shotwright_stage.conform import model_frame_count
 from shotwright_stage.errors import InputError
-from shotwright_stage.seams import anchor_colours, cross_fade
-from shotwright_stage.windows import split
+from shotwright_stage.growth import DepthEstimator
+from shotwright_stage.long_shot import film
 
-from ...checkpoints import loading
-from ...models import CONTROLLER, REALISDANCE, WAN
-from .. import Models
+from ...models import CONTROLLER, REALISDANCE, WAN, WAN_MOVE
+from .. import Models, steering_of
 from .controller import LATENT_CHANNELS
 from .denoiser import CameraControl, Job, Prompt
 from .encoders import Encoders
 from .inputs import Inputs
 from .sampler import make_scheduler, sample
-from .weights import load_controller, load_denoiser, locate_backbone
+from .wan_move import carry_along
+from .weights import load_controller, load_denoiser, load_schedule, locate_backbone
 
 Report = Callable[[str, int, int], None]  # stage, step and steps
 
 
 class Uni3CEngine:
-    def __init__(self, models: Models, device: str) -> None:
-        self._device = torch.device(device)
+    def __init__(self, models: Models, device: str, estimate_depth: DepthEstimator | None = None) -> None:
+        self._device, self._estimate_depth, self._follows_tracks = torch.device(device), estimate_depth, models.tracks
         self._dtype = getattr(torch, models.dtype or ("bfloat16" if device == "cuda" else "float32"))
-        steering = load_controller(models.controller or CONTROLLER.name) if models.camera_control else None
-        folder = locate_backbone(models.backbone or (REALISDANCE if models.people else WAN).name)
-        self.denoiser = load_denoiser(folder, steering, self._dtype, self._device, models.people)
+        controller = load_controller(models.controller or CONTROLLER.name) if models.camera_control else None
+        folder = locate_backbone(
+            models.backbone or (REALISDANCE if models.people else WAN_MOVE if models.tracks else WAN).name
+        )
+        self.denoiser = load_denoiser(folder, controller, self._dtype, self._device, models.people)
         self._takes_image = bool(self.denoiser.backbone.config.image_dim)
         self.encoders = Encoders(folder, self._dtype, self._device, self._takes_image)
-        with loading(folder / "scheduler"):
-            self._schedule = UniPCMultistepScheduler.load_config(folder / "scheduler")
+        self._schedule = load_schedule(folder)
 
     def generate(self, conditions: Conditions, settings: Settings, report: Reporter) -> Iterator[np.ndarray]:
-        count, tail = len(window_spans(len(conditions.cameras))), None
-        noises = self._noises(conditions, settings.seed)
-        for at, ((span, window), noise) in enumerate(zip(split(conditions), noises, strict=True)):
-            own_settings = replace(settings, prompt=settings.prompt_of(at))
-            frames = self._generate_window(window, own_settings, noise, _in_window(report, at, count), tail)
-            if tail is not None:
-                cross_fade(tail, frames)
-            if count > 1:
-                anchor_colours(frames, _true_colours(window, settings), settled=1 if tail is None else OVERLAP)
-            tail = frames[-OVERLAP:].copy()
-            yield from frames[: len(span) - OVERLAP * (at + 1 < count)]
+        count, noises = len(conditions.windows()), self._noises(conditions, settings.seed)
+        settings = replace(settings, camera_control=steering_of(conditions, settings).camera)
+
+        def make_window(number: int, window: Conditions, tail: np.ndarray | None) -> np.ndarray:
+            own_settings = replace(settings, prompt=settings.prompt_of(number))
+            return self._generate_window(window, own_settings, next(noises), _in_window(report, number, count), tail)
+
+        def estimate_depth(picture: np.ndarray, focal_px: float) -> np.ndarray:
+            assert self._estimate_depth
+            report("Growing the set")
+            return self._estimate_depth(picture, focal_px)
+
+        grows = settings.grow_set and self._estimate_depth
+        return film(conditions, make_window, settings.camera_control, estimate_depth if grows else None)
 
     def _generate_window(
         self, window: Conditions, settings: Settings, noise: torch.Tensor, report: Report, tail: np.ndarray | None
@@ -71,12 +74,12 @@ class Uni3CEngine:
         report: Report,
         tail: np.ndarray | None = None,
     ) -> torch.Tensor:
-        """`tail` is the end of the window before, [OVERLAP,H,W,3] in 0..1, which this one starts with."""
+        """`tail` is the end of the window before, [4n+1,H,W,3] in 0..1, which this one starts with."""
         opening = known = None
         if tail is not None:
             opening = (tail[0] * 255 + 0.5).astype(np.uint8)
             known = self.encoders.video(torch.tensor(tail, device=self._device).permute(3, 0, 1, 2)[None] * 2 - 1)
-        job = self._prepare(Inputs(window, self._device, opening), bool(window.figures), settings, noise, report)
+        job = self._prepare(window, opening, settings, noise, report)
         steps = sample(self.denoiser, job, make_scheduler(self._schedule, settings.steps), noise, settings, known)
         report("Sampling", 0, settings.steps)
         for step, latents in enumerate(steps, 1):
@@ -84,19 +87,25 @@ class Uni3CEngine:
             report("Sampling", step, settings.steps)
         return latents
 
-    def _prepare(self, inputs: Inputs, people: bool, settings: Settings, noise: torch.Tensor, report: Report) -> Job:
+    def _prepare(
+        self, window: Conditions, opening: np.ndarray | None, settings: Settings, noise: torch.Tensor, report: Report
+    ) -> Job:
+        inputs, people = Inputs(window, self._device, opening), bool(window.figures)
         # RealisDance takes the photo as a reference in every window. Wan takes each window's first frame.
         encoders, image = self.encoders, inputs.image if people else inputs.opening
         report("Encoding the prompt and the photo", 0, 0)
         prompts = [self._prompt(settings.prompt, image, inputs.still(image), people)]
-        if settings.guidance_scale > 1 and settings.camera_control:
+        if settings.guidance_for(people) > 1 and (settings.camera_control or not people):
             prompts.append(prompts[0]._replace(text=encoders.text(settings.negative_prompt)))
-        elif settings.guidance_scale > 1:  # On its own, RealisDance is guided away from a grey photo too.
+        elif settings.guidance_for(people) > 1:  # On its own, RealisDance is guided away from a grey photo too.
             grey = np.full_like(image, 128), torch.zeros_like(inputs.still(image))
             prompts.append(self._prompt(settings.negative_prompt, *grey, people))
         first_frame = noise[:, :0]
         if self._takes_image:
             first_frame = encoders.first_frame(inputs.still(image), inputs.frame_count, given=not people)
+        if self._follows_tracks and window.tracks:
+            # For both guidance passes. The authors' code names an unedited copy, but edits that too, in place.
+            first_frame = carry_along(first_frame, window.tracks, window.size)
         camera = pose = None
         if people:
             report("Encoding the people", 0, 0)
@@ -121,7 +130,7 @@ class Uni3CEngine:
         if given is not None and given.shape != (needed := shape(len(conditions.cameras))):
             raise InputError(f"The conditions' noise has shape {given.shape}; this shot needs {needed}.")
         random = torch.Generator().manual_seed(seed)
-        for span in window_spans(len(conditions.cameras)):
+        for span in conditions.windows():
             if given is None:
                 yield torch.randn(shape(len(span)), generator=random)
             else:
@@ -131,9 +140,3 @@ class Uni3CEngine:
 def _in_window(report: Reporter, window: int, windows: int) -> Report:
     """Steps are counted over the whole shot, so that the time left is too."""
     return lambda stage, step, steps: report(stage, window * steps + step, windows * steps)
-
-
-def _true_colours(window: Conditions, settings: Settings) -> list[Frame]:
-    if settings.camera_control:
-        return list(window.frames())
-    return [Frame(window.image, np.zeros(window.image.shape[:2], np.uint8))] * len(window.cameras)

@@ -36,7 +36,9 @@ def sample(
         strength = settings.control_strength if controlled else 0
         velocity, *unguided = denoiser(job, latents, timestep[None].to(noise.device), strength)
         if unguided:
-            velocity = unguided[0] + settings.guidance_scale * (velocity - unguided[0])
+            velocity = unguided[0] + settings.guidance_for(people=job.pose_tokens is not None) * (
+                velocity - unguided[0]
+            )
         if known is not None:
             velocity[:, :, held] = noise[:, :, held] - known
         latents = scheduler.step(velocity, timestep, latents, return_dict=False)[0]

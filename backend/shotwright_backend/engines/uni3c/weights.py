@@ -3,22 +3,31 @@
 import dataclasses
 import json
 from pathlib import Path
+from typing import Any
 
 import torch
 from accelerate import init_empty_weights
-from diffusers import WanTransformer3DModel
+from diffusers import UniPCMultistepScheduler, WanTransformer3DModel
 
 from shotwright_stage.errors import InputError
 
-from ...checkpoints import check_tensors, load_strictly, loading, locate
+from ...checkpoints import fill_strictly, load_strictly, loading, locate
 from ...models import CONTROLLER, REALISDANCE, WAN
+from . import original_layout
 from .controller import ControllerConfig, PCDController
 from .denoiser import Denoiser
 from .realisdance import RealisDanceTransformer
 
 
 def locate_backbone(name: str) -> Path:
-    return locate(name, ["*.json", "*.safetensors", "tokenizer/*"])
+    return locate(name, ["*.json", "*.safetensors", "tokenizer/*", *original_layout.FILES])
+
+
+def load_schedule(backbone: Path) -> dict[str, Any]:
+    if original_layout.is_original(backbone):
+        return original_layout.SCHEDULE
+    with loading(backbone / "scheduler"):
+        return UniPCMultistepScheduler.load_config(backbone / "scheduler")
 
 
 def load_controller(name: str) -> PCDController:
@@ -33,18 +42,14 @@ def load_controller(name: str) -> PCDController:
             controller = PCDController(config)
     path = folder / "controlnet.pth"
     with loading(path):
-        tensors = torch.load(path, map_location="cpu", weights_only=True)
-        wanted = controller.state_dict()
-        misshapen = [key for key in wanted.keys() & tensors.keys() if wanted[key].shape != tensors[key].shape]
-        check_tensors(path, wanted.keys() - tensors.keys(), misshapen, tensors.keys() - wanted.keys())
-    controller.load_state_dict(tensors, assign=True)
-    return controller.float().eval().requires_grad_(False)
+        return fill_strictly(controller, torch.load(path, map_location="cpu", weights_only=True), path).float()
 
 
 def load_denoiser(
     backbone: Path, controller: PCDController | None, dtype: torch.dtype, device: torch.device, people: bool = False
 ) -> Denoiser:
-    folder = backbone / "transformer"
+    is_original = original_layout.is_original(backbone)
+    folder = backbone if is_original else backbone / "transformer"
     with loading(folder / "config.json"):
         stored = json.loads((folder / "config.json").read_bytes())
     if people != ("RealisDance" in stored.get("_class_name", "") or "add_cond_in_dim" in stored):
@@ -53,9 +58,11 @@ def load_denoiser(
             if people
             else f"{backbone} animates people, and the shot has none. Add a motion, or use {WAN.name}."
         )
-    transformer = load_strictly(
-        RealisDanceTransformer if people else WanTransformer3DModel, folder, dtype, ("norm_added_q",)
-    )
+    if is_original:
+        transformer = original_layout.load_transformer(folder, dtype)
+    else:
+        model_class = RealisDanceTransformer if people else WanTransformer3DModel
+        transformer = load_strictly(model_class, folder, dtype, ("norm_added_q",))
     config = transformer.config
     if (config.in_channels, bool(config.image_dim)) not in ((36, True), (16, False)):
         raise InputError(f"{backbone} is not a Wan2.1 image-to-video or text-to-video model. Use {WAN.name}.")

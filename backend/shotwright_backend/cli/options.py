@@ -1,0 +1,36 @@
+"""The options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Argument, Option
+
+Photo = Annotated[Path, Argument(metavar="PHOTO", help="A JPEG, PNG, WebP or TIFF.")]
+Out = Annotated[Path, Option("-o", "--out", help="An .mp4, an .npy, or a folder for PNG frames.")]
+DEPTH_HELP = "A 16-bit PNG in millimetres (0 = missing), or an .npy in metres."
+Engine = Annotated[Literal["uni3c", "previs"] | None, Option(help="By default uni3c on a GPU, and previs without.")]
+Server = Annotated[str | None, Option(metavar="ADDRESS", help="Work on this server, not in this process.")]
+Rasteriser = Annotated[Literal["numba", "pytorch3d"], Option(help="Both draw the same picture.")]
+Backbone = Annotated[str | None, Option(metavar="ID_OR_FOLDER", help="A Wan2.1, or RealisDance for people.")]
+Controller = Annotated[str | None, Option(metavar="ID_OR_FOLDER", help="PCDController's weights.")]
+Prompt = Annotated[str | None, Option(help="What the shot shows.")]
+LaterPrompts = Annotated[
+    list[str] | None, Option("--then", metavar="TEXT", help="The next window's prompt, in a long shot.")
+]
+NegativePrompt = Annotated[str | None, Option(help="What it should not show.")]
+Steps = Annotated[int | None, Option(help="Sampling steps; 40 by default.")]
+Guidance = Annotated[float | None, Option(help="How closely to follow the prompt; 5 by default, 1 for none.")]
+Seed = Annotated[int | None, Option(help="1024 by default.")]
+Dtype = Annotated[Literal["float32", "bfloat16"] | None, Option(help="By default bfloat16 on a GPU.")]
+Quality = Annotated[Literal["exact"], Option(help="exact uses no lossy speed-up.")]
+CameraControl = Annotated[bool, Option(help="Off, only the people steer the shot.")]
+Strength = Annotated[float | None, Option(help="How firmly the camera is imposed; 1 by default.")]
+ControlStart = Annotated[float | None, Option(help="The share of the steps before control starts; 0 by default.")]
+ControlEnd = Annotated[float | None, Option(help="The share of the steps at which it ends; 1 by default.")]
+FollowTracks = Annotated[bool, Option(help="Off, objects and drags steer only through the point render.")]
+GrowSet = Annotated[bool, Option(help="In a long shot, add what the model invents to the set.")]
+Resolution = Literal["480p", "720p"]
+SaveConditions = Annotated[Path | None, Option(metavar="FILE.npz", help="Also keep the conditions.")]
+Extend = Annotated[
+    Path | None, Option(metavar="TAKE.mp4", help="Keep this take as the shot's start, and go on from it.")
+]

@@ -1,0 +1,82 @@
+"""Video files that users bring: a take to extend, or a clip whose motion is wanted."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import av
+import numpy as np
+from av.container import InputContainer
+from av.video.reformatter import Interpolation
+
+from shotwright_stage.conditions import Earlier
+from shotwright_stage.conform import MODEL_FPS, Size
+from shotwright_stage.errors import InputError, reading
+from shotwright_stage.limits import MAX_CLIP_PIXELS, check_size
+
+from .outputs import credit_for
+
+# Playlists and the like would have FFmpeg open other files and addresses.
+_CONTAINERS = {"format_whitelist": "mov,matroska,avi,gif,mpegts"}
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[InputContainer]:
+    with (
+        reading(path, "a video (MP4, MOV, MKV, WebM, AVI or GIF)"),
+        path.open("rb") as file,
+        av.open(file, "r", container_options=_CONTAINERS) as container,
+    ):
+        if not container.streams.video:
+            raise ValueError("it holds no picture.")
+        video = container.streams.video[0]
+        check_size("The video", video.width, video.height, MAX_CLIP_PIXELS)
+        video.thread_type = "AUTO"
+        yield container
+
+
+def model_frames(path: Path, size: Size) -> Iterator[np.ndarray]:
+    """Upright and at `size`: the frame nearest to each of the model's times, for as long as the clip lasts."""
+
+    def picture(frame: av.VideoFrame) -> np.ndarray:
+        turns = round(frame.rotation / 90) % 4  # Phones store their pictures sideways.
+        width, height = size[::-1] if turns % 2 else size
+        filters = Interpolation.AREA | Interpolation.ACCURATE_RND | Interpolation.FULL_CHR_H_INT
+        pixels = frame.to_ndarray(width=width, height=height, format="rgb24", interpolation=filters)
+        return np.ascontiguousarray(np.rot90(pixels, turns))
+
+    with _opened(path) as container:
+        frames = container.decode(video=0)
+        before = next(frames, None)
+        if before is None:
+            raise ValueError("it has no frames.")
+        start, made = before.time, 0
+        for after in frames:
+            while start + made / MODEL_FPS < (before.time + after.time) / 2:
+                yield picture(before)
+                made += 1
+            before = after
+        while start + made / MODEL_FPS <= before.time + 1e-4:
+            yield picture(before)
+            made += 1
+
+
+def length_of(path: Path) -> int:
+    """In the model's frames. A container's own figures are often missing or rounded, so the packets are read."""
+    with _opened(path) as container:
+        shown = (each for each in container.demux(video=0) if each.pts is not None and not each.is_discard)
+        times = [float(packet.pts * packet.time_base) for packet in shown]  # type: ignore[operator]
+        return math.floor((max(times) - min(times) + 1e-4) * MODEL_FPS) + 1
+
+
+def read_take(path: Path, engine: str, size: Size, shot_frames: int) -> Earlier:
+    with _opened(path) as container:
+        video, credit = container.streams.video[0], container.metadata.get("comment", "")
+        if credit.startswith("Shotwright") and credit != credit_for(engine):
+            raise InputError(f"The take is by {credit.split()[1]}, and cannot go on with {engine}. Use one engine.")
+        if abs(video.width - size.width) >= 16 or abs(video.height - size.height) >= 16:
+            raise InputError(f"The take is {video.width}x{video.height} and the shot {size}. Use the take's size.")
+    if (length := length_of(path)) >= shot_frames:
+        raise InputError("The take is already as long as the shot. Lengthen the shot.")
+    return Earlier(length, lambda: model_frames(path, size))

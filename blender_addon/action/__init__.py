@@ -1,0 +1,1 @@
+"""Objects, drags and pins: ordinary Blender objects, whose keys are the design."""

@@ -1,0 +1,1 @@
+"""What moves in the set (objects, drags and pins), and what that looks like on screen. After MotionCanvas."""
