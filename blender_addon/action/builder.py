@@ -91,7 +91,7 @@ def _add_piece(
     piece = bpy.data.objects.new(role.title(), mesh)
     set_.users_collection[0].objects.link(piece)
     piece.parent, piece.matrix_parent_inverse, piece.location = set_, set_.matrix_world.inverted(), place
-    data = piece.shotwright_piece
+    piece.show_in_front, data = True, piece.shotwright_piece
     data.format_version, data.role, data.set = FORMAT_VERSION, role, set_
     data.rest = to_set_frame(np.array(piece.matrix_basis), np.array(set_.matrix_world)).ravel()
     select_only(scene, piece)

@@ -6,6 +6,7 @@ import numpy as np
 from shotwright_stage.blender_camera import to_set_frame
 from shotwright_stage.cameras import translation
 from shotwright_stage.errors import InputError
+from shotwright_stage.masks import grow, pixel_scale
 from shotwright_stage.rotations import transform
 
 from ..set_object import COLOUR, PIXEL, active_set, read_attribute
@@ -69,11 +70,11 @@ def pixels_of(piece: bpy.types.Object) -> np.ndarray:
 
 
 def in_objects(set_: bpy.types.Object, objects: list[bpy.types.Object]) -> np.ndarray:
-    """Which of the set's points belong to one of them."""
-    taken = np.zeros(np.prod(set_.shotwright.size), bool)
+    """Which of the set's points belong to one of them, or to the rim that would stay behind as its ghost."""
+    taken = np.zeros(set_.shotwright.size[::-1], bool)
     for each in objects:
-        taken[pixels_of(each)] = True
-    return taken[pixels_of(set_)]
+        taken.ravel()[pixels_of(each)] = True
+    return grow(taken, round(3 * pixel_scale(taken)) * bool(objects)).ravel()[pixels_of(set_)]
 
 
 def matrix_in_set(piece: bpy.types.Object, set_: bpy.types.Object) -> np.ndarray:

@@ -51,7 +51,8 @@ def film(
         if grown is not None and not is_last:
             grown.learn_from(list(map(View, span, frames, _figures(window)))[settled:])
         tail = frames[-OVERLAP:].copy()
-        yield from frames if is_last else frames[:-OVERLAP]
+        yield from map(np.copy, frames if is_last else frames[:-OVERLAP])  # A view would keep the window alive.
+        del frames, window
 
 
 def _figures(conditions: Conditions | None) -> Iterator[Figures | None]:

@@ -14,6 +14,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import skimage.data
+from filelock import FileLock
 
 from tests import performer
 
@@ -27,10 +28,13 @@ SCENARIOS = [
 THIS_PLATFORM = {"Linux": "linux-x64", "Darwin": "macos-arm64"}[platform.system()]
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def zips(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("dist")
-    subprocess.run([sys.executable, ROOT / "build_addon.py", "--out", folder], check=True)
+    base = tmp_path_factory.getbasetemp()
+    folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "dist"
+    with FileLock(folder.with_suffix(".lock")):  # The first worker builds for both.
+        if not folder.exists():
+            subprocess.run([sys.executable, ROOT / "build_addon.py", "--out", folder], check=True)
     return {path.stem.split("-", 2)[2]: path for path in folder.iterdir()}
 
 
@@ -44,7 +48,7 @@ def test_each_platform_has_a_zip_with_wheels_for_both_pythons(zips):
         assert sorted(wheel.split("-")[2] for wheel in manifest["wheels"] if "numba" in wheel) == ["cp311", "cp313"]
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def blenders(zips, tmp_path_factory):
     """Gives a function that runs a scenario in that version, with the zip installed."""
 
@@ -66,7 +70,7 @@ def blenders(zips, tmp_path_factory):
     return installed
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def smplx_motion(smplx_folder, tmp_path_factory):
     """Three random poses, with the vertices that the smplx package gives for them."""
     random, path = np.random.default_rng(0), tmp_path_factory.mktemp("motion") / "poses.npz"
@@ -92,7 +96,7 @@ def smplx_motion(smplx_folder, tmp_path_factory):
 @pytest.mark.parametrize(
     ("version", "scenario"),
     [
-        (version, scenario)
+        pytest.param(version, scenario, marks=pytest.mark.xdist_group(version))
         for version in ("4.2", "4.5", "5.3")
         for scenario in SCENARIOS
         if version == "4.5" or "check_once" not in scenario  # Those spend their time outside Blender.

@@ -32,13 +32,13 @@ def worst_pixels(scene, cameras, frames):
     return np.abs(seen(scene, world[:, :3], frames) - expected[..., :2] / expected[..., 2:]).max()
 
 
-def as_on_the_command_line(scene, *texts):
+def as_on_the_command_line(scene, *texts, frames=81):
     from shotwright_stage.cameras import Cameras
     from shotwright_stage.moves.move import Move
     from shotwright_stage.moves.path import cameras_for
 
     pivot = -scene.shotwright.set.shotwright.pivot.location.z
-    return cameras_for([Move.parse(text) for text in texts], Cameras.still(room.K, 81), pivot, room.pose()[2, :3])
+    return cameras_for([Move.parse(text) for text in texts], Cameras.still(room.K, frames), pivot, room.pose()[2, :3])
 
 
 def check_moves_mix_into_a_few_keys_that_match_the_command_line(given):
@@ -117,3 +117,67 @@ def check_a_camera_from_elsewhere_is_noticed_and_rebased(given):
     bpy.ops.shotwright.import_camera(filepath=f"{given.folder}/cam_info.json")
     assert worst_pixels(scene, as_on_the_command_line(scene, "free4").take(np.arange(40)), range(0, 80, 2)) < 0.5
     assert "not a .json" in artist.error_of(bpy.ops.shotwright.import_camera, filepath=f"{given.room}/K.txt")
+
+
+def check_once_cameras_from_fbx_alembic_and_the_tracker_are_rebased(given):
+    scene = artist.load_room(given)
+    scene.render.fps, scene.frame_start, scene.frame_end = 16, 1, 21
+    bpy.ops.shotwright.add_move(kind="orbit", direction="right", angle=0.4)
+    wanted, own = as_on_the_command_line(scene, f"orbit-right:{math.degrees(0.4)}", frames=21), scene.camera
+    stranger = own.copy()
+    scene.collection.objects.link(stranger)
+    stranger.parent = None
+    bpy.ops.object.select_all(action="DESELECT")
+    stranger.select_set(True)
+    bpy.ops.export_scene.fbx(
+        filepath=f"{given.folder}/a.fbx",
+        use_selection=True,
+        bake_anim_use_all_actions=False,
+        bake_anim_use_nla_strips=False,
+        bake_anim_simplify_factor=0,
+    )
+    bpy.ops.wm.alembic_export(filepath=f"{given.folder}/a.abc", selected=True)
+    for load in (
+        lambda: bpy.ops.import_scene.fbx(filepath=f"{given.folder}/a.fbx", anim_offset=0),
+        lambda: bpy.ops.wm.alembic_import(filepath=f"{given.folder}/a.abc", set_frame_range=False),
+    ):
+        before = set(scene.objects)
+        load()
+        (scene.camera,) = (each for each in set(scene.objects) - before if each.type == "CAMERA")
+        bpy.ops.shotwright.rebase_camera()
+        assert worst_pixels(scene, wanted, range(1, 22)) < 0.5
+
+    scene.camera, travel = solved_camera(scene, own, given.folder)
+    bpy.ops.shotwright.rebase_camera(scale=travel(own) / travel(scene.camera))
+    assert worst_pixels(scene, wanted, range(1, 22)) < 0.5
+
+
+def solved_camera(scene, true_camera, folder):
+    """Blender's tracker solves it from markers, in a world of its own choosing."""
+    from PIL import Image
+
+    for frame in range(1, 22):
+        Image.new("RGB", (room.WIDTH, room.HEIGHT)).save(f"{folder}/plate{frame:02}.png")
+    scene.active_clip = clip = bpy.data.movieclips.load(f"{folder}/plate01.png")
+    clip.tracking.camera.sensor_width, clip.tracking.camera.focal_length = 36, true_camera.data.lens
+    clip.tracking.objects[0].keyframe_a, clip.tracking.objects[0].keyframe_b = 1, 21
+    points = np.random.default_rng(0).uniform((-1, 3, 0), (1, 6, 1.7), (20, 3))
+    tracks = [clip.tracking.tracks.new(frame=1) for _ in points]
+    for frame in range(1, 22):
+        scene.frame_set(frame)
+        for track, point in zip(tracks, points, strict=True):
+            track.markers.insert_frame(frame, co=world_to_camera_view(scene, true_camera, Vector(point))[:2])
+    area = bpy.context.screen.areas[0]
+    area.type = "CLIP_EDITOR"
+    area.spaces.active.clip = clip
+    scene.camera = solved = bpy.data.objects.new("Solved", bpy.data.cameras.new("Solved"))
+    scene.collection.objects.link(solved)
+    solved.constraints.new("CAMERA_SOLVER")
+    with bpy.context.temp_override(area=area):
+        bpy.ops.clip.solve_camera()
+
+    def travel(camera):
+        places = [scene.frame_set(frame) or camera.matrix_world.translation.copy() for frame in (1, 21)]
+        return (places[1] - places[0]).length
+
+    return solved, travel
