@@ -16,7 +16,7 @@ from .worker.messages import ChangeLens, Connect, LoadPhoto
 
 def test_connection(scene_id: int) -> Activity:
     welcome = (yield from current.worker().call(Connect(server_address()))).welcome
-    settings = find_scene(scene_id).shotwright
+    settings, current.tflops = find_scene(scene_id).shotwright, welcome.tflops
     if not settings.is_property_set("engine"):
         settings.engine = welcome.default_engine
     return f"Connected: Shotwright {welcome.release} on {welcome.device}."

@@ -2,6 +2,7 @@
 
 import bpy
 
+from shotwright_protocol.errors import ProtocolError
 from shotwright_stage.conform import MODEL_FPS, OVERLAP, frames_to_cover, window_spans
 from shotwright_stage.errors import InputError
 from shotwright_stage.limits import MAX_FRAMES
@@ -13,7 +14,6 @@ from .people import panels as people
 from .properties import preferences
 from .session import current
 from .set_object import active_set
-from .steering import steering_of
 
 
 class SHOTWRIGHT_PT_server(Panel):
@@ -84,19 +84,33 @@ class SHOTWRIGHT_PT_shot(Panel):
             self.layout.prop(settings, "prompt", text="", placeholder="Describe the shot")
             self._draw_later_prompts(scene, min(frames, MAX_FRAMES))
             self.layout.prop(settings, "seed")
+            self.layout.prop(settings, "quality", expand=True)
         try:
             if settings.engine == "uni3c":
-                self.layout.label(text=f"Steered by: {(steering := steering_of(scene))}")
-                if steering.caveat:
-                    self.paragraph(steering.caveat, alert=True)
+                self._draw_outlook(scene, min(frames, MAX_FRAMES))
             self.layout.label(text=f"{shot_size(scene)}, {frames} frames at {MODEL_FPS} fps")
-        except InputError as error:
+        except (InputError, ProtocolError) as error:
             self.paragraph(str(error), alert=True)
         label = "Generate Previs" if settings.engine == "previs" else "Generate"
         self.button("shot", "shotwright.generate", label, "RENDER_ANIMATION", height=1.6)
         row = self.layout.row(align=True)
         row.operator("shotwright.extend", icon="FORWARD")
         row.operator("shotwright.transfer_motion", icon="FILE_MOVIE")
+
+    def _draw_outlook(self, scene: bpy.types.Scene, frames: int) -> None:
+        from shotwright_protocol.progress import clock_time
+
+        from .job_settings import seconds_for, steering_of
+
+        if current.tflops:
+            row = self.layout.row()
+            for quality in ("draft", "fast", "exact"):
+                cell = row.row()
+                cell.alignment = "CENTER"
+                cell.label(text=clock_time(seconds_for(scene, frames, quality, current.tflops)))
+        self.layout.label(text=f"Steered by: {(steering := steering_of(scene))}")
+        if steering.caveat:
+            self.paragraph(steering.caveat, alert=True)
 
     def _draw_later_prompts(self, scene: bpy.types.Scene, frames: int) -> None:
         for window, prompt in zip(window_spans(frames)[1:], [*scene.shotwright.later_prompts, None], strict=False):
@@ -115,7 +129,11 @@ class SHOTWRIGHT_PT_shot_options(Panel):
         self.fields().prop(settings, "takes_folder")
         sampling = self.fields()
         sampling.active = settings.engine == "uni3c"
-        for name in ("negative_prompt", "steps", "guidance", "follow_tracks", "grow_set", "camera_control"):
+        guided = sampling.column()
+        guided.active = settings.quality != "draft"
+        for name in ("negative_prompt", "steps", "guidance"):
+            guided.prop(settings, name)
+        for name in ("lora", "lora_strength", "slow_link", "follow_tracks", "grow_set", "camera_control"):
             sampling.prop(settings, name)
         control = sampling.column()
         control.active = settings.camera_control

@@ -167,6 +167,23 @@ class SceneSettings(bpy.types.PropertyGroup):
         ),
         options=STILL,
     )
+    quality: EnumProperty(
+        name="Quality",
+        items=(
+            ("draft", "Draft", "Four steps with a distilled LoRA, in 8 bits, with no guidance"),
+            ("fast", "Fast", "In 8 bits, with half the steps cached, and guidance and control on the early ones only"),
+            ("exact", "Exact", "The published method, with no lossy speed-up"),
+        ),
+        default="exact",
+        options=STILL,
+    )
+    lora: StringProperty(name="LoRA", description="A .safetensors file on the server, or owner/model/file on the hub")
+    lora_strength: FloatProperty(name="Strength", description="Of the LoRA", default=1, min=-10, max=10, options=STILL)
+    slow_link: BoolProperty(
+        name="Slow Link",
+        description="Send the conditions as JPEG, under 15 MB for 5 seconds, and show no frames while they form",
+        options=STILL,
+    )
     prompt: StringProperty(name="Prompt", description="What the shot shows. If empty, a steady camera move")
     later_prompts: CollectionProperty(type=LaterPrompt)
     negative_prompt: StringProperty(name="Avoid", description="What the shot should not show")

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from shotwright_protocol.progress import Progress
 
     from .action.overlay import Paths
+    from .glimpses import Glimpses
     from .moves.opening import Opening
     from .preview import LivePreview
     from .worker_link import WorkerLink
@@ -38,6 +39,8 @@ class Session:
     errors: dict[str, str] = field(default_factory=dict)
     preview: "LivePreview | None" = None
     opening: "Opening | None" = None
+    glimpses: "Glimpses | None" = None
+    tflops: float | None = None  # the server's pace, as last heard
     paths: "Paths | None" = None
     _worker: "WorkerLink | None" = None
 
@@ -98,6 +101,9 @@ class Session:
         else:
             if str(progress) != str(self.progress.get(topic)):
                 redraw("UI")
+            if progress.pictures and self.glimpses:
+                self.glimpses.add(progress.pictures)
+                redraw("WINDOW")
             self.progress[topic] = progress
 
     def _end(self, topic: str, messages: dict[str, str], text: str) -> None:

@@ -7,24 +7,21 @@ import bpy
 import numpy as np
 
 from shotwright_protocol.progress import Progress
-from shotwright_protocol.tasks import DEFAULT_PROMPT, Delivery, Settings
-from shotwright_stage.conform import AREAS, MODEL_FPS, OVERLAP, sample_times, window_spans
+from shotwright_protocol.tasks import Delivery, Settings
+from shotwright_stage.conform import AREAS, MODEL_FPS, sample_times
 from shotwright_stage.errors import InputError
 
 from . import takes
 from .framing import current_camera, frame_rate
+from .glimpses import Glimpses
+from .job_settings import settings_of, steering_of
 from .lookup import find_scene, push_undo, server_address
 from .sampling import at_frame
 from .session import Activity, current
 from .set_object import read_set, require_set
 from .shot_reading import read_shot
-from .steering import steering_of
 from .worker.messages import Generate, Order, TakeSaved, Transfer
 
-_SAMPLING = (
-    *("negative_prompt", "steps", "guidance", "seed", "grow_set"),
-    *("camera_control", "control_strength", "control_start", "control_end"),
-)
 _LAST_CAMERA = "shotwright_last_camera"  # on a take's clip
 _SAME_CAMERA = 5e-3
 
@@ -45,7 +42,7 @@ def generate(scene_id: int, extend: bool = False) -> Activity:
     shot, times = yield from read_shot(scene_id)
 
     scene = find_scene(scene_id)
-    settings = _settings(scene, len(times), given, scene.shotwright.follow_tracks and not has_caveat)
+    settings = settings_of(scene, len(times), given, follow_tracks=scene.shotwright.follow_tracks and not has_caveat)
     order = _order(scene, address, settings, frames=scene.frame_end - scene.frame_start + 1)
     return (yield from _shoot(scene_id, Generate(order, shot, take), _camera_at(scene, scene.frame_end)))
 
@@ -57,7 +54,7 @@ def transfer(scene_id: int, clip: str) -> Activity:
     order = _order(
         scene,
         server_address(),
-        _settings(scene, frames, 0, follow_tracks=True),
+        settings_of(scene, frames, follow_tracks=True),
         scene.frame_end - scene.frame_start + 1,
     )
     task = Transfer(order, read_set(require_set(scene)).png, AREAS[chosen.resolution], clip, frames)
@@ -65,8 +62,14 @@ def transfer(scene_id: int, clip: str) -> Activity:
 
 
 def _shoot(scene_id: int, task: Generate | Transfer, last_camera: np.ndarray | None) -> Generator[Progress, None, str]:
-    first_frame = find_scene(scene_id).frame_start
-    saved: TakeSaved = yield from current.worker().call(task)
+    scene = find_scene(scene_id)
+    first_frame = scene.frame_start
+    current.glimpses = Glimpses(scene_id, sample_times(first_frame, scene.frame_end, frame_rate(scene)))
+    try:
+        saved: TakeSaved = yield from current.worker().call(task)
+    finally:
+        current.glimpses = None
+    current.tflops = saved.tflops
 
     note = f"Saved in {Path(saved.path).parent}."
     try:
@@ -82,16 +85,6 @@ def _shoot(scene_id: int, task: Generate | Transfer, last_camera: np.ndarray | N
         note += " The first frame is not the photo's view, so the shot opens on a previs frame."
     push_undo()
     return note
-
-
-def _settings(scene: bpy.types.Scene, frames: int, given: int, follow_tracks: bool) -> Settings:
-    """The panel's prompts belong to the windows of the whole shot. Those of an extension take the one in force."""
-    chosen, starts = scene.shotwright, [span.start + OVERLAP for span in window_spans(frames)[1:]]
-    whole = Settings(chosen.prompt or DEFAULT_PROMPT, tuple(each.text for each in chosen.later_prompts))
-    middles = [(span.start + OVERLAP + span.stop) // 2 for span in window_spans(frames, given)]
-    first, *later = (whole.prompt_of(int(np.searchsorted(starts, middle, "right"))) for middle in middles)
-    sampling = {name: getattr(chosen, name) for name in _SAMPLING}
-    return Settings(first, tuple(later), follow_tracks=follow_tracks, **sampling)
 
 
 def _order(scene: bpy.types.Scene, address: str, settings: Settings, frames: int) -> Order:

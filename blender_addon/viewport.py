@@ -134,15 +134,18 @@ def _draw_set() -> None:
 def _draw_over_camera() -> None:
     context = bpy.context
     camera, preview, paths = context.scene.camera, current.preview, _shown_paths()
-    if not (preview or paths) or not camera or context.region_data.view_perspective != "CAMERA":
+    picture, glimpses = preview.render if preview else None, current.glimpses
+    if glimpses and glimpses.scene_id == context.scene.session_uid:
+        picture = picture if (forming := glimpses.nearest(context.scene.frame_current_final)) is None else forming
+    if (picture is None and not paths) or not camera or context.region_data.view_perspective != "CAMERA":
         return
     camera = camera.evaluated_get(context.view_layer.depsgraph)
     frame = (camera.matrix_world.normalized() @ corner for corner in camera.data.view_frame(scene=context.scene))
     corners = [location_3d_to_region_2d(context.region, context.region_data, corner) for corner in frame]
     if None in corners:
         return
-    if preview and preview.render is not None:
-        draw_picture(preview.render, corners)
+    if picture is not None:
+        draw_picture(picture, corners)
     if paths:
         paths.draw_on_screen(context.scene.frame_current_final, np.array(corners))
 

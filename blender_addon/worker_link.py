@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import bpy
+from msgspec.structs import replace
 
 from shotwright_protocol.child import Child
 from shotwright_protocol.progress import Progress
@@ -53,6 +54,9 @@ class WorkerLink:
             elif isinstance(message, Preview):
                 self.preview = message
             elif message.job in self._updates:
+                unseen = self._updates[message.job].progress
+                if unseen and message.progress:
+                    message.progress = replace(message.progress, pictures=unseen.pictures + message.progress.pictures)
                 self._updates[message.job] = message
 
     def call(self, task: Any) -> Generator[Progress, None, Any]:
@@ -64,6 +68,7 @@ class WorkerLink:
             while progress := self._updates[job].progress:
                 if not self.alive:
                     raise InputError("Shotwright's helper process stopped; Blender's console may say why. Try again.")
+                self._updates[job].progress = replace(progress, pictures=())
                 yield progress
         finally:
             outcome = self._updates.pop(job).outcome

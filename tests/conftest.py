@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 from hypothesis import settings
 from PIL import Image
+from safetensors.numpy import save_file
 
 from tests import performer, room
 
@@ -56,6 +57,13 @@ def tiny_wan_move(data, tiny_models, tmp_path_factory):
     folder = shutil.copytree(data / "Wan-Move-tiny", tmp_path_factory.mktemp("models") / "Wan-Move-tiny")
     shutil.copytree(tiny_models[1] / "tokenizer", folder / "google/umt5-xxl")
     return folder
+
+
+@pytest.fixture(scope="session")
+def tiny_lora(tmp_path_factory):
+    path, change = tmp_path_factory.mktemp("models") / "4 step.safetensors", np.linspace(-1, 1, 64, dtype=np.float32)
+    save_file({"diffusion_model.blocks.0.self_attn.o.diff_b": change}, path)
+    return path
 
 
 @pytest.fixture(scope="session")
@@ -116,7 +124,7 @@ class Server:
 
 
 @contextmanager
-def _serving(state, *options):
+def serving(state, *options):
     command = [*COMMAND, "serve", "--bind", "tcp://127.0.0.1:0", "--state", state, *options]
     with (state / "log").open("w") as log, subprocess.Popen(command, stderr=log) as process:
         try:
@@ -128,14 +136,16 @@ def _serving(state, *options):
 
 
 @pytest.fixture(scope="session")
-def server(tmp_path_factory, tiny_models, tiny_wan_move):
+def server(tmp_path_factory, tiny_models, tiny_wan_move, tiny_lora):
     others = "--human-backbone", tiny_models[1].with_name("RealisDance-DiT-tiny"), "--track-backbone", tiny_wan_move
-    with _serving(tmp_path_factory.mktemp("server"), "--engine", "previs", *tiny_models, *others) as running:
+    with serving(
+        tmp_path_factory.mktemp("server"), "--engine", "previs", "--draft-lora", tiny_lora, *tiny_models, *others
+    ) as running:
         yield running
 
 
 @pytest.fixture
 def own_server(tmp_path_factory):
     """With no diffusion models, for tests that may kill it."""
-    with _serving(tmp_path_factory.mktemp("server"), "--engine", "previs") as running:
+    with serving(tmp_path_factory.mktemp("server"), "--engine", "previs") as running:
         yield running

@@ -4,6 +4,10 @@ from shotwright_protocol.errors import ProtocolError
 from shotwright_protocol.messages import Failure
 from shotwright_stage.errors import InputError
 
+_OUT_OF_MEMORY = (
+    "The job ran out of memory. Use 480p, draft quality or fewer frames, and close other programs on the GPU."
+)
+
 
 def explain(error: Exception) -> tuple[str, str] | None:
     """The protocol's code and a message for a person, unless the error is a bug of ours."""
@@ -12,7 +16,7 @@ def explain(error: Exception) -> tuple[str, str] | None:
     if isinstance(error, InputError):
         return "bad-input", str(error)
     if isinstance(error, MemoryError) or type(error).__name__ == "OutOfMemoryError":  # torch may not be imported.
-        return "out-of-memory", "The job ran out of memory. Use 480p or fewer frames; uni3c needs an 80 GB GPU."
+        return "out-of-memory", _OUT_OF_MEMORY
     if isinstance(error, OSError) and error.strerror:
         return "io", f"{error.strerror}: {error.filename}" if error.filename else f"{error.strerror}."
     return None

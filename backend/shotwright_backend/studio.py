@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -22,10 +22,13 @@ from shotwright_stage.survey import Estimate
 
 from .clips import length_of, model_frames, read_take
 from .engines import Engine, Models, check_job, default_engine
-from .hardware import device
+from .hardware import device, measure_tflops
 from .outputs import write_output
+from .processes import team_size
 
 if TYPE_CHECKING:
+    from .engines.uni3c.encoders import Encoders
+    from .engines.uni3c.engine import Uni3CEngine
     from .perception import Perception
 
 
@@ -34,10 +37,16 @@ class LocalStudio:
 
     def __init__(self, watch: Watcher) -> None:
         self._watch = watch
-        self._diffusion: dict[Models, Engine] = {}
+        self._diffusion: dict[Models, Uni3CEngine] = {}
+        self._measured_tflops: float | None = None
+        self._encoders: dict[Any, Encoders] = {}
 
     def default_engine(self) -> EngineName:
         return default_engine(backbone=None)
+
+    @property
+    def tflops(self) -> float | None:
+        return next((engine.tflops for engine in self._diffusion.values() if engine.tflops), self._measured_tflops)
 
     @cached_property
     def _perception(self) -> "Perception":
@@ -78,9 +87,11 @@ class LocalStudio:
             Reporter(self._watch)("Loading models")
             from .engines.uni3c.engine import Uni3CEngine
 
+            self._measured_tflops = self.tflops or measure_tflops() * team_size()
             self._diffusion.clear()  # No card holds two.
             gc.collect()
-            self._diffusion[models] = Uni3CEngine(models, device(), self._depth_of)
+            self._diffusion[models] = loaded = Uni3CEngine.load(models, device(), self._encoders)
+            loaded.estimate_depth = self._depth_of
         return self._diffusion[models]
 
     def _depth_of(self, picture: np.ndarray, focal_px: float) -> np.ndarray:
@@ -104,7 +115,7 @@ class LocalStudio:
         shown = nearest_frames(delivery.frames, delivery.fps, len(conditions.cameras))
         loaded = self.load(engine, Models() if engine == "previs" else Models.of(conditions, settings))
         frames = loaded.generate(conditions, settings, Reporter(self._watch))
-        write_output(_retimed(frames, shown), len(shown), delivery.fps, engine, path)
+        write_output(_retimed(frames, shown), len(shown), delivery.fps, engine, path, settings)
 
 
 class RemoteStudio:
@@ -114,6 +125,10 @@ class RemoteStudio:
 
     def default_engine(self) -> EngineName:
         return self._client.hello().default_engine
+
+    @property
+    def tflops(self) -> float | None:
+        return self._client.hello().tflops
 
     def shoot(
         self,
@@ -125,16 +140,17 @@ class RemoteStudio:
         take: Path | None = None,
     ) -> None:
         request = engine, conditions.arrays(), conditions.videos, bool(conditions.figures), settings
+        digest = conditions.digest() if engine == "uni3c" else ""
         if path.suffix.lower() == ".mp4":
             with appearing_whole(path) as draft, draft.open("wb") as file:
-                self._client.shoot(*request, delivery, file, take)
+                self._client.shoot(*request, delivery, file, take, digest)
             return
         with tempfile.TemporaryDirectory() as scratch:
             lossless = Path(scratch, "frames.npy")
             with lossless.open("wb") as file:
-                self._client.shoot(*request, Delivery("npy", delivery.fps, delivery.frames), file, take)
+                self._client.shoot(*request, Delivery("npy", delivery.fps, delivery.frames), file, take, digest)
             frames = np.load(lossless, mmap_mode="r")
-            write_output(frames, len(frames), delivery.fps, engine, path)
+            write_output(frames, len(frames), delivery.fps, engine, path, settings)
             del frames  # Windows will not delete a mapped file.
 
 

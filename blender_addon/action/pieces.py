@@ -71,7 +71,7 @@ def pixels_of(piece: bpy.types.Object) -> np.ndarray:
 
 def in_objects(set_: bpy.types.Object, objects: list[bpy.types.Object]) -> np.ndarray:
     """Which of the set's points belong to one of them, or to the rim that would stay behind as its ghost."""
-    taken = np.zeros(set_.shotwright.size[::-1], bool)
+    taken = np.zeros(set_.shotwright.size[:][::-1], bool)
     for each in objects:
         taken.ravel()[pixels_of(each)] = True
     return grow(taken, round(3 * pixel_scale(taken)) * bool(objects)).ravel()[pixels_of(set_)]

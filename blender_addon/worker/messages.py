@@ -207,6 +207,7 @@ class Connected(Struct, tag=True):
 class TakeSaved(Struct, tag=True):
     path: str
     opens_on_photo: bool
+    tflops: float | None
 
 
 class Failed(Struct, tag=True):

@@ -3,12 +3,14 @@
 import itertools
 import re
 import tempfile
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 import msgspec
 
 from shotwright_protocol.client import Client
+from shotwright_protocol.errors import ProtocolError
 from shotwright_protocol.progress import Progress, Watcher
 from shotwright_stage.action.tracing import trace
 from shotwright_stage.cameras import Cameras
@@ -46,8 +48,8 @@ def generate(task: Generate, watch: Watcher) -> TakeSaved:
     watch(Progress("Preparing the shot"))
     shot = shot_of(task.shot)
     conditions = replace(shot.conditions(), tracks=None if task.order.engine == "previs" else trace(shot))
-    path = _shoot(task.order, conditions, Path(task.take) if task.take else None, watch)
-    return TakeSaved(str(path), opens_on_photo=bool(task.take) or conditions.image is shot.scenery.photo_set.photo)
+    opens_on_photo = bool(task.take) or conditions.image is shot.scenery.photo_set.photo
+    return _shoot(task.order, conditions, Path(task.take) if task.take else None, opens_on_photo, watch)
 
 
 def transfer(task: Transfer, watch: Watcher) -> TakeSaved:
@@ -62,19 +64,27 @@ def transfer(task: Transfer, watch: Watcher) -> TakeSaved:
         order.settings = msgspec.structs.replace(
             order.settings, later_prompts=order.settings.later_prompts[: len(conditions.windows()) - 1]
         )
-    return TakeSaved(str(_shoot(order, conditions, None, watch)), opens_on_photo=True)
+    return _shoot(order, conditions, None, True, watch)
 
 
-def _shoot(order: Order, conditions: Conditions, take: Path | None, watch: Watcher) -> Path:
+def _shoot(order: Order, conditions: Conditions, take: Path | None, opens_on_photo: bool, watch: Watcher) -> TakeSaved:
     folder = Path(order.folder)
     folder.mkdir(parents=True, exist_ok=True)
     # The draft is opened first, so that a folder that cannot be written fails before any GPU time is spent.
     with tempfile.TemporaryDirectory(prefix=".shotwright-", dir=folder) as scratch:
         draft = Path(scratch, "take.mp4")
-        with draft.open("wb") as file, Client(order.address, watch) as client:
+        with (
+            draft.open("wb") as file,
+            Client(order.address, watch, wants_pictures=not order.settings.slow_link) as client,
+        ):
+            digest, tflops = conditions.digest() if order.engine == "uni3c" else "", None
             request = order.engine, conditions.arrays(), conditions.videos, bool(conditions.figures)
-            client.shoot(*request, order.settings, order.delivery, file, take)
-        return draft.replace(_claim_name(folder, order.name, order.engine))
+            client.shoot(*request, order.settings, order.delivery, file, take, digest)
+            with suppress(ProtocolError):  # The take is worth more than an estimate.
+                tflops = client.hello().tflops
+        is_lossy = order.engine == "uni3c" and order.settings.quality != "exact"
+        path = draft.replace(_claim_name(folder, order.name, order.engine + f"_{order.settings.quality}" * is_lossy))
+    return TakeSaved(str(path), opens_on_photo, tflops)
 
 
 def _claim_name(folder: Path, name: str, engine: str) -> Path:

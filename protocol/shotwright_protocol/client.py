@@ -10,6 +10,7 @@ from typing import IO, Self, TypeVar
 
 import msgspec
 import numpy as np
+from msgspec.structs import replace
 
 from .address import Address
 from .arrays import Array, pack_all, unpack_all
@@ -36,6 +37,7 @@ from .tasks import (
 )
 
 _POLL_SECONDS = 0.05
+_SLOW_BYTES, _SLOW_FRAMES, _SLOW_LEAST_BYTES = 14_800_000, 81, 30_000  # for a slow link: so much for so many frames
 _CHUNK_FRAMES = 32  # Frames that are nearly all black would otherwise go without progress for long.
 
 # Given the names that the server wants, each frame's pictures.
@@ -46,8 +48,8 @@ Answer = TypeVar("Answer")
 class Client:
     """Blocking calls. `watch` hears progress several times a second, and cancels a job by raising."""
 
-    def __init__(self, address: str, watch: Watcher = lambda progress: None) -> None:
-        self._watch = watch
+    def __init__(self, address: str, watch: Watcher = lambda progress: None, wants_pictures: bool = False) -> None:
+        self._watch, self._wants_pictures = watch, wants_pictures
         self._progress = Progress("Connecting")
         self._connection = Connection(Address.parse(address), idle=lambda: watch(self._progress))
 
@@ -90,18 +92,46 @@ class Client:
         delivery: Delivery,
         result: IO[bytes],
         take: Path | None = None,
+        digest: str = "",
     ) -> None:
-        """Frames are read only as fast as the server takes them. The shot goes on from `take`, if one is given."""
-        task = ShotTask(engine, pack_all(arrays), settings, delivery, people, _upload_size(take) if take else 0)
-        self._run(task, videos, result, take)
+        """Frames are read only as fast as the server takes them, and not at all if it still has those of this `digest`.
+
+        The shot goes on from `take`, if one is given.
+        """
+        key = digest and hashlib.sha256(f"{digest} {engine} {settings.slow_link}".encode()).hexdigest()
+        task = ShotTask(engine, {}, settings, delivery, people, _upload_size(take) if take else 0, key)
+        if key:
+            try:
+                return self._run(task, lambda wanted: (), result, take)
+            except ProtocolError as error:
+                if error.code != "unknown-conditions":
+                    raise
+
+        task = replace(task, arrays=pack_all(arrays))
+        room = max(
+            (_SLOW_BYTES - sum(len(each.data) for each in task.arrays.values())) // _SLOW_FRAMES, _SLOW_LEAST_BYTES
+        )
+
+        def packed(wanted: Sequence[str]) -> Iterator[dict[str, Array]]:
+            for pictures in videos(wanted):
+                read = {name: each for name, each in pictures.items() if name in wanted or engine == "previs"}
+                yield _squeezed(read, room) if settings.slow_link else pack_all(read)
+
+        return self._run(task, packed, result, take)
 
     def _ask_about(self, task: Task, answer: type[Answer], upload: Path | None = None) -> Answer:
         buffer = io.BytesIO()
         self._run(task, lambda wanted: (), buffer, upload)
         return msgspec.msgpack.decode(buffer.getvalue(), type=answer)
 
-    def _run(self, task: Task, videos: Videos, result: IO[bytes], upload: Path | None) -> None:
-        job, report = uuid.uuid4().hex, Reporter(self._show)
+    def _run(
+        self,
+        task: Task,
+        videos: Callable[[Sequence[str]], Iterable[dict[str, Array]]],
+        result: IO[bytes],
+        upload: Path | None,
+    ) -> None:
+        job, report, seen = uuid.uuid4().hex, Reporter(self._show), 0 if self._wants_pictures else None
         try:
             status = self._connection.ask(Submit(job, task), Status)
             if upload:
@@ -111,10 +141,11 @@ class Client:
                 report("Sending frames", 0, total)
                 for received in self._connection.ask_each(_chunks(job, videos(status.wanted)), Status):
                     report("Sending frames", received.progress.step if received.state == "receiving" else total, total)
-            while (status := self._connection.ask(Poll(job), Status)).state != "done":
+            while (status := self._connection.ask(Poll(job, seen), Status)).state != "done":
                 if status.state == "receiving":
                     raise ProtocolError("bad-input", "The shot has fewer frames than cameras.")
                 self._show(status.progress)
+                seen = None if seen is None else status.pictures_seen
                 time.sleep(_POLL_SECONDS)
             self._download(job, status, result, report)
         except BaseException as error:
@@ -141,7 +172,7 @@ class Client:
             raise ProtocolError("bad-message", "The result was damaged on its way here. Try again.")
 
     def _show(self, progress: Progress) -> None:
-        self._progress = progress
+        self._progress = replace(progress, pictures=())
         self._watch(progress)
 
 
@@ -153,10 +184,20 @@ def _upload_size(path: Path) -> int:
     return size
 
 
-def _chunks(job: str, frames: Iterable[Mapping[str, np.ndarray]]) -> Iterator[Frames]:
+def _squeezed(pictures: Mapping[str, np.ndarray], budget: int) -> dict[str, Array]:
+    """Masks stay exact. People are mostly black and need little, so the render comes last and has what they leave."""
+    packed = pack_all({name: each for name, each in pictures.items() if each.ndim == 2})
+    waiting = sorted(pictures.keys() - packed.keys())
+    for at, name in enumerate(waiting):
+        room = budget - sum(len(each.data) for each in packed.values())
+        packed[name] = Array.squeeze(pictures[name], room // (len(waiting) - at))
+    return packed
+
+
+def _chunks(job: str, frames: Iterable[dict[str, Array]]) -> Iterator[Frames]:
     chunk = Frames(job, 0, [])
     for pictures in frames:
-        chunk.frames.append(pack_all(pictures))
+        chunk.frames.append(pictures)
         size = sum(len(packed.data) for frame in chunk.frames for packed in frame.values())
         if size >= CHUNK_BYTES or len(chunk.frames) == _CHUNK_FRAMES:
             yield chunk

@@ -46,6 +46,7 @@ class Upload(_Request, frozen=True):
 
 class Poll(_Request, frozen=True):
     job: JobId
+    pictures_seen: Count | None = None  # None: send none
 
 
 class Fetch(_Request, frozen=True):
@@ -66,6 +67,7 @@ class Welcome(_Reply, frozen=True):
     device: str
     default_engine: EngineName
     jobs: int
+    tflops: float | None = None  # its pace, once a diffusion model is loaded
 
 
 class Status(_Reply, frozen=True):
@@ -74,6 +76,7 @@ class Status(_Reply, frozen=True):
     size: int = 0
     sha256: str = ""
     wanted: tuple[str, ...] = ()  # the pictures that each frame must have
+    pictures_seen: int = 0  # for the next poll
 
 
 class Chunk(_Reply, frozen=True):

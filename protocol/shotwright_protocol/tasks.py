@@ -12,12 +12,18 @@ from .limits import MAX_ARRAYS, MAX_DELIVERED_FRAMES, MAX_PROMPT_CHARACTERS, MAX
 EngineName = Literal["uni3c", "previs"]
 DepthModel = Literal["auto", "depth-pro", "zoedepth"]
 Precision = Literal["float32", "bfloat16"]
+Quality = Literal["exact", "fast", "draft"]
 UploadSize = Annotated[int, Meta(ge=0, le=MAX_UPLOAD_BYTES)]
 Side = Annotated[int, Meta(ge=16, le=1 << 14)]
 Coordinate = Annotated[float, Meta(ge=-1e6, le=1e6)]
 Pick = tuple[Coordinate, Coordinate, Coordinate, Coordinate]  # left, top, right and bottom; with no area, a click
 
 DEFAULT_PROMPT = "A slow, steady camera move through the scene. Sharp, detailed, high-quality footage."
+
+
+class Lora(Struct, frozen=True, forbid_unknown_fields=True):
+    name: str  # a .safetensors file on the server, or owner/model/file on the hub
+    strength: Annotated[float, Meta(ge=-10, le=10)] = 1.0
 
 
 class Settings(Struct, frozen=True, forbid_unknown_fields=True):
@@ -35,6 +41,11 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     control_end: float = 1.0
     follow_tracks: bool = True
     grow_set: bool = True
+    quality: Quality = "exact"
+    fp8: bool | None = None  # None: as the quality has it
+    slow_link: bool = False
+    loras: Annotated[tuple[Lora, ...], Meta(max_length=16)] = ()
+    draft_lora: str | None = None
     dtype: Precision | None = None
     backbone: str | None = None
     controller: str | None = None
@@ -54,6 +65,10 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
 
     def prompt_of(self, window: int) -> str:
         return next(filter(None, reversed(self.later_prompts[:window])), self.prompt)
+
+    @property
+    def uses_fp8(self) -> bool:
+        return self.quality != "exact" if self.fp8 is None else self.fp8
 
     def guidance_for(self, people: bool) -> float:
         return default_guidance(self.camera_control, people) if self.guidance is None else self.guidance
@@ -79,6 +94,7 @@ class ShotTask(Struct, frozen=True, forbid_unknown_fields=True, tag="shot"):
     delivery: Delivery = Delivery()
     people: bool = False
     upload_bytes: UploadSize = 0  # of a take that the shot goes on from
+    key: Annotated[str, Meta(pattern=r"\A([0-9a-f]{64})?\Z")] = ""  # With no arrays, the conditions last sent under it.
 
 
 class PhotoTask(Struct, frozen=True, forbid_unknown_fields=True, tag="photo"):

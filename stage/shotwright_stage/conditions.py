@@ -1,6 +1,8 @@
 """Everything that an engine is told about a shot's picture."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+import hashlib
+import itertools
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -71,6 +73,8 @@ class Conditions:
     figures: Callable[[], Iterator[Figures]] | None = None
     tracks: Tracks | None = None
     earlier: Earlier | None = None
+    drawn_from: Callable[[], Iterable[np.ndarray]] | None = None  # all that decides the videos, besides the arrays
+    key: str = ""  # on a server: the same only for the same conditions
 
     @property
     def size(self) -> Size:
@@ -94,6 +98,16 @@ class Conditions:
         if self.noise is not None:
             arrays["noise"] = self.noise
         return arrays | (self.tracks.arrays() if self.tracks else {})
+
+    def digest(self) -> str:
+        """The same only for the same conditions, and found without drawing them. Empty if that cannot be told."""
+        if not self.drawn_from:
+            return ""
+        digest = hashlib.sha256(" ".join(arrays := self.arrays()).encode())
+        for array in itertools.chain(arrays.values(), self.drawn_from()):
+            digest.update(f"{array.dtype}{array.shape}".encode())
+            digest.update(np.ascontiguousarray(array).data)
+        return digest.hexdigest()
 
     def videos(self, wanted: Collection[str] = SET_VIDEOS + PEOPLE_VIDEOS) -> Iterator[dict[str, np.ndarray]]:
         """Each frame's pictures by name. What is not wanted is not drawn, unless it comes with something that is."""

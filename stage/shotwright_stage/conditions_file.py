@@ -1,5 +1,7 @@
 """Conditions and cameras as .npz files; docs/files.md gives the keys."""
 
+import dataclasses
+import hashlib
 import itertools
 import math
 import shutil
@@ -88,8 +90,13 @@ def read_conditions(path: Path) -> Conditions:
             for body, hands, depth in zip(*videos, strict=False):
                 yield Figures(body, np.zeros_like(body) if hands is None else hands, depth)
 
+    def content() -> list[np.ndarray]:
+        with reading(path, _EXPECTED), path.open("rb") as file:
+            return [np.frombuffer(hashlib.file_digest(file, "sha256").digest(), np.uint8)]
+
     arrays["image"] = resize_photo(check_picture("image", arrays["image"]), size)
-    return Conditions.from_arrays(arrays, frames, figures if "body" in names else None)
+    conditions = Conditions.from_arrays(arrays, frames, figures if "body" in names else None)
+    return dataclasses.replace(conditions, drawn_from=content)
 
 
 def read_cameras(path: Path) -> Cameras:

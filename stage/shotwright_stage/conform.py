@@ -43,6 +43,11 @@ def model_frame_count(count: int) -> int:
     return math.ceil((count - 1) / FRAME_STEP) * FRAME_STEP + 1
 
 
+def token_count(size: Size, frames: int) -> int:
+    """Of one window, in the backbone."""
+    return (model_frame_count(frames) // FRAME_STEP + 1) * (size.width // SIZE_STEP) * (size.height // SIZE_STEP)
+
+
 def window_spans(count: int, given: int = 0) -> list[range]:
     """As few as will do, of about one length, and a whole number of latent frames apart.
 

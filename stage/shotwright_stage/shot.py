@@ -44,4 +44,9 @@ class Shot:
 
         figures = (lambda: map_on_all_cores(draw_people, range(len(cameras)))) if self.cast else None
         source = PlacedSet(scenery.photo_set, rebase, scenery.person_mask, scenery.object_masks, action)
-        return Conditions(opening.render, in_model, frames, source, figures=figures)
+        return Conditions(opening.render, in_model, frames, source, figures=figures, drawn_from=self._drawn_from)
+
+    def _drawn_from(self) -> Iterator[np.ndarray]:
+        yield np.array([self.scenery.with_people, self.scenery.masks_out_people])
+        if self.cast:
+            yield from self.cast.drawn_from(len(self.cameras))

@@ -26,7 +26,7 @@ def transferred(photo: np.ndarray, tracks: Tracks) -> Conditions:
         return map_on_all_cores(lambda at: _warped(photo, tracks, at), range(count))
 
     unmoving = Cameras.checked(centred_intrinsics(max(size), size), np.tile(first_model_camera(1), (count, 1, 1)))
-    return Conditions(photo, unmoving, frames, tracks=tracks)
+    return Conditions(photo, unmoving, frames, tracks=tracks, drawn_from=tuple)
 
 
 def without_regions(tracks: Tracks, regions: np.ndarray) -> Tracks:

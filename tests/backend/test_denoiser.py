@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from functools import partial
 
 import numpy as np
 import pytest
@@ -13,12 +14,13 @@ from shotwright_backend.engines.uni3c.controller import ControllerConfig, PCDCon
 from shotwright_backend.engines.uni3c.denoiser import CameraControl, Prompt
 from shotwright_backend.engines.uni3c.rays import normalised_poses, pluecker_rays
 from shotwright_backend.engines.uni3c.sampler import make_scheduler, sample
-from shotwright_backend.engines.uni3c.weights import load_controller, load_denoiser
+from shotwright_backend.engines.uni3c.weights import load_controller
+from shotwright_protocol.quality import plan_steps
 from shotwright_protocol.tasks import Settings
 from shotwright_stage.cameras import Cameras, first_model_camera, rotation
 from shotwright_stage.conform import Size
 from shotwright_stage.errors import InputError
-from tests.backend.tensors import relative_error
+from tests.backend.tensors import guided, job_for, load_denoiser, relative_error
 
 CPU = torch.device("cpu")
 
@@ -28,7 +30,8 @@ def prepared(data, device, dtype=torch.float32, prompts=1):
         name: torch.tensor(array, device=device) for name, array in np.load(data / "forward_camera_only.npz").items()
     }
     denoiser = load_denoiser(data / "Wan2.1-I2V-tiny", load_controller(str(data / "Uni3C-tiny")), dtype, device)
-    job = denoiser.prepare(
+    job = job_for(
+        denoiser,
         [
             Prompt(given["encoder_hidden_states"] * (1 - at), given["encoder_hidden_states_image"])
             for at in range(prompts)
@@ -43,15 +46,15 @@ def prepared(data, device, dtype=torch.float32, prompts=1):
 @pytest.mark.parametrize(("strength", "expected"), [(1, "output"), (0, "output_without_controller")])
 def test_forward_matches_the_vectors(data, device, dtype, tolerance, strength, expected):
     denoiser, job, latents, given = prepared(data, device, dtype)
-    assert relative_error(denoiser(job, latents, given["timestep"], strength)[0], given[expected]) < tolerance
+    assert relative_error(denoiser(job, latents, given["timestep"], guided(strength))[0], given[expected]) < tolerance
 
 
 def test_strength_scales_the_residuals(data, device):
     denoiser, job, latents, given = prepared(data, device)
-    halved = denoiser(job, latents, given["timestep"], 0.5)[0]
+    halved = denoiser(job, latents, given["timestep"], guided(0.5))[0]
     for parameter in denoiser.controller.controlnet.proj_out.parameters():
         parameter *= 0.5
-    assert relative_error(halved, denoiser(job, latents, given["timestep"], 1)[0]) < 1e-5
+    assert relative_error(halved, denoiser(job, latents, given["timestep"], guided(1))[0]) < 1e-5
 
 
 def test_the_controller_runs_once_a_step_within_its_range_and_constants_never(data, device):
@@ -67,7 +70,8 @@ def test_the_controller_runs_once_a_step_within_its_range_and_constants_never(da
     for name, module in watched.items():
         module.register_forward_hook(lambda *unused, name=name: calls.append(name))
     scheduler = make_scheduler(UniPCMultistepScheduler.load_config(data / "Wan2.1-I2V-tiny/scheduler"), 4)
-    list(sample(denoiser, job, scheduler, latents, Settings(steps=4, control_start=0.25, control_end=0.75)))
+    steps = plan_steps(Settings(steps=4, control_start=0.25, control_end=0.75), people=False)
+    list(sample(partial(denoiser, job), scheduler, steps, 5, latents))
     assert calls == ["pass", "pass", *["control", "pass", "pass"] * 2, "pass", "pass"]
 
 

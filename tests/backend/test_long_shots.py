@@ -6,6 +6,7 @@ import torch
 
 from shotwright_backend.engines import Models, check_job
 from shotwright_backend.engines.uni3c.engine import Uni3CEngine
+from shotwright_backend.engines.uni3c.window_report import WindowReport
 from shotwright_protocol.progress import Reporter
 from shotwright_protocol.tasks import Settings
 from shotwright_stage.cameras import Cameras, first_model_camera, translation
@@ -34,7 +35,7 @@ def people(request):
 @pytest.fixture(scope="module")
 def engine(tiny_models, people):
     backbone = tiny_models[1].with_name("RealisDance-DiT-tiny") if people else tiny_models[1]
-    return Uni3CEngine(Models(str(backbone), str(tiny_models[3]), people=people), "cpu")
+    return Uni3CEngine.load(Models(str(backbone), str(tiny_models[3]), people=people), "cpu")
 
 
 def generated(engine, conditions, **settings):
@@ -60,9 +61,13 @@ def test_a_window_is_held_to_the_end_of_the_one_before(engine, people):
     tail, conditions = PICTURES[2, :OVERLAP] / np.float32(255), shot(people)
     noise = torch.randn(1, 16, 23, 2, 4, generator=torch.Generator().manual_seed(0))
     with torch.inference_mode():
-        latents = engine.denoise(conditions, Settings(steps=3), noise, SILENT, tail)
-        expected = engine.encoders.video(torch.tensor(tail).permute(3, 0, 1, 2)[None] * 2 - 1)
-        other = engine.denoise(conditions, Settings(steps=3), noise, SILENT, np.concatenate([tail[:1], tail[:0:-1]]))
+        latents = engine.denoise(conditions, Settings(steps=3), noise, WindowReport(SILENT), tail)
+        expected = engine.encoders.vae.encode(
+            (torch.tensor(tail).permute(3, 0, 1, 2)[None] * 2 - 1).split([1, 4, 4, 4, 4], 2)
+        )
+        other = engine.denoise(
+            conditions, Settings(steps=3), noise, WindowReport(SILENT), np.concatenate([tail[:1], tail[:0:-1]])
+        )
     np.testing.assert_allclose(latents[:, :, :5], expected, atol=1e-4)
     assert (latents - other)[:, :, 5:].abs().mean() > 1e-3
 
@@ -77,7 +82,7 @@ def test_no_frame_is_doubled_or_lost_at_a_seam(engine, people, monkeypatch):
     monkeypatch.setattr(
         engine, "denoise", lambda window, *unused: np.array([frame.render for frame in window.frames()])
     )
-    monkeypatch.setattr(engine.encoders, "decode", lambda frames: torch.tensor(frames) / 255)
+    monkeypatch.setattr(engine, "decode", lambda frames, report: frames / np.float32(255))
     np.testing.assert_allclose(generated(engine, conditions) * 255, render, atol=1e-2)
 
 

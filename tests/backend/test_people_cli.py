@@ -64,7 +64,7 @@ def test_people_alone_need_no_controller_and_no_point_render(shotwright, unified
     alone = ["--engine", "uni3c", "--no-camera-control", "--server", server.address, "-o", tmp_path / "a.npy"]
     shotwright("generate", unified, "--steps", 2, "--guidance", 2, *alone)
     np.testing.assert_allclose(np.load(tmp_path / "a.npy"), results[0], atol=1e-4)
-    shotwright("generate", unified.with_name("pipeline_camera_only.npz"), *alone, fails="nothing would steer")
+    shotwright("generate", unified.with_name("pipeline_camera_only.npz"), *alone, fails="no tracks to carry")
 
 
 def test_a_text_to_video_folder_generates_under_the_controller(unified, tiny_models, tmp_path):

@@ -7,11 +7,13 @@ import pytest
 import torch
 from diffusers import WanTransformer3DModel
 
-from shotwright_backend.engines.uni3c.denoiser import CameraControl, Denoiser, Prompt
+from shotwright_backend.engines.uni3c.attention import Positions
+from shotwright_backend.engines.uni3c.controller import to_patches
+from shotwright_backend.engines.uni3c.denoiser import CameraControl, Prompt
 from shotwright_backend.engines.uni3c.realisdance import RealisDanceTransformer
-from shotwright_backend.engines.uni3c.weights import load_controller, load_denoiser
+from shotwright_backend.engines.uni3c.weights import assemble, load_controller
 from shotwright_stage.errors import InputError
-from tests.backend.tensors import relative_error
+from tests.backend.tensors import guided, job_for, load_denoiser, relative_error
 
 
 @pytest.fixture
@@ -38,8 +40,8 @@ def test_forward_matches_the_vectors(data, given, expected, dtype, tolerance):
     if "flipped" in expected:
         denoiser.backbone.register_to_config(shift_f=True)
     prompt = Prompt(given["encoder_hidden_states"], given["encoder_hidden_states_image"], given["attn_cond"])
-    job = denoiser.prepare([prompt, prompt], given["hidden_states"][:, 16:], camera_of(given), given["add_cond"])
-    for velocity in denoiser(job, given["hidden_states"][:, :16], given["timestep"], 1):
+    job = job_for(denoiser, [prompt, prompt], given["hidden_states"][:, 16:], camera_of(given), given["add_cond"])
+    for velocity in denoiser(job, given["hidden_states"][:, :16], given["timestep"], guided(1)):
         assert relative_error(velocity, given[expected]) < tolerance
 
 
@@ -68,7 +70,11 @@ def test_a_text_to_video_backbone_is_stock_wan_plus_the_residuals_for_a_zero_mas
     )
     backbone, controller = backbone.to(on), load_controller(str(data / "Uni3C-tiny")).to(on)
     time = backbone.condition_embedder(given["timestep"], text)[0]
-    states = controller(latents, time, controller.prepare(torch.zeros_like(latents[:, :4]), *camera_of(given)))
+    hints, positions = (
+        controller.prepare(torch.zeros_like(latents[:, :4]), *camera_of(given)),
+        Positions.of(controller.rope(latents)),
+    )
+    states = controller(controller.controlnet.controlnet_blocks, to_patches(latents), time, hints, positions)
     hooks = [
         backbone.blocks[at].register_forward_hook(
             lambda block, inputs, out, at=at: out + controller.residual(at, states[at])
@@ -78,7 +84,7 @@ def test_a_text_to_video_backbone_is_stock_wan_plus_the_residuals_for_a_zero_mas
     expected = backbone(latents, given["timestep"], text).sample
     for hook in hooks:
         hook.remove()
-    denoiser = Denoiser(backbone, controller)
-    job = denoiser.prepare([Prompt(text)], latents[:, :0], camera_of(given))
-    steered, free = (denoiser(job, latents, given["timestep"], strength)[0] for strength in (1, 0))
+    denoiser = assemble(backbone, controller, on)
+    job = job_for(denoiser, [Prompt(text)], latents[:, :0], camera_of(given))
+    steered, free = (denoiser(job, latents, given["timestep"], guided(strength))[0] for strength in (1, 0))
     assert relative_error(steered, expected) < 1e-5 < 0.01 < relative_error(free, expected)

@@ -133,7 +133,7 @@ def test_a_running_job_reports_answers_others_and_can_be_cancelled(server, shotw
     assert "Loading models" not in stages
     assert "Job" in server.log().split("cancelled")[-1]
     assert "done: uni3c, 9 frames of 256x256" not in server.log()
-    server.wait_for(lambda: not list(server.state.glob("shotwright-jobs-*/*")))
+    server.wait_for(lambda: not list(server.state.glob("shotwright-jobs-*/[0-9a-f]*")))
     assert "0 unfinished" in shotwright("status", "--server", server.address)
 
 

@@ -10,6 +10,7 @@ from shotwright_backend.engines import Models
 from shotwright_backend.engines.uni3c.encoders import clean_prompt
 from shotwright_backend.engines.uni3c.engine import Uni3CEngine
 from shotwright_backend.engines.uni3c.inputs import Inputs
+from shotwright_backend.engines.uni3c.window_report import WindowReport
 from shotwright_protocol.progress import Reporter
 from shotwright_protocol.tasks import Settings
 from shotwright_stage.cameras import Cameras
@@ -29,20 +30,22 @@ def vectors(shared):
 
 @pytest.fixture(scope="module")
 def engine(tiny_models):
-    return Uni3CEngine(Models(str(tiny_models[1]), str(tiny_models[3]), "float32"), "cpu")
+    return Uni3CEngine.load(Models(str(tiny_models[1]), str(tiny_models[3]), "float32"), "cpu")
 
 
 @pytest.mark.parametrize(("dtype", "tolerance"), [("float32", 2e-4), ("bfloat16", 0.06)])
-def test_the_pipeline_matches_the_vectors(vectors, tiny_models, dtype, tolerance):
+@pytest.mark.parametrize("gigabytes", ["80", "0"])  # With none, the blocks are streamed and the encoders offloaded.
+def test_the_pipeline_matches_the_vectors(vectors, tiny_models, monkeypatch, dtype, tolerance, gigabytes):
+    monkeypatch.setenv("SHOTWRIGHT_GPU_GB", gigabytes)
     described, expected = json.loads(vectors.with_suffix(".json").read_bytes()), np.load(vectors)["final_latents"]
     assert clean_prompt(described["prompt"]) == described["prompt_cleaned"]
-    engine = Uni3CEngine(Models(str(tiny_models[1]), str(tiny_models[3]), dtype), "cpu")
+    engine = Uni3CEngine.load(Models(str(tiny_models[1]), str(tiny_models[3]), dtype), "cpu")
     with torch.inference_mode():
         latents = engine.denoise(
             read_conditions(vectors),
             Settings(described["prompt"], steps=4),
             torch.tensor(np.load(vectors)["noise"]),
-            SILENT,
+            WindowReport(SILENT),
         ).numpy()
     assert np.linalg.norm(latents - expected) / np.linalg.norm(expected) < tolerance
 
@@ -58,11 +61,15 @@ def test_resizing_matches_the_vectors(shared):
         figures=lambda: map(Figures, given["body"], given["body"]),
     )
     inputs = Inputs(conditions, torch.device("cpu"))
-    render, hole_mask = inputs.render_and_holes()
+    render, hole_mask, body, _ = (
+        torch.cat(chunks, 2)
+        for videos in (inputs.render_and_holes(), inputs.body_and_hands())
+        for chunks in zip(*videos, strict=True)
+    )
     np.testing.assert_array_equal(inputs.image, given["out_image"])
     np.testing.assert_array_equal(hole_mask, given["out_hole_mask"])
     np.testing.assert_allclose(render, given["out_render"], atol=1e-5)
-    np.testing.assert_allclose(inputs.body_and_hands()[0], given["out_body"], atol=1e-5)
+    np.testing.assert_allclose(body, given["out_body"], atol=1e-5)
     np.testing.assert_allclose(inputs.rays(), given["out_pluecker"], atol=1e-4)
 
 
@@ -92,4 +99,4 @@ def test_a_text_encoder_that_lacks_a_tensor_is_refused(tiny_models, tmp_path):
     config = json.loads((folder / "text_encoder/config.json").read_text())
     (folder / "text_encoder/config.json").write_text(json.dumps(config | {"num_layers": 3}))
     with pytest.raises(InputError, match="text_encoder lacks"):
-        Uni3CEngine(Models(str(folder), str(tiny_models[3]), "float32"), "cpu")
+        Uni3CEngine.load(Models(str(folder), str(tiny_models[3]), "float32"), "cpu")

@@ -49,14 +49,14 @@ def test_a_drag_wins_a_collision_and_a_point_that_starts_hidden_is_left_out():
 
 
 def test_the_published_layout_gives_the_authors_frames(vectors, tiny_wan_move):
-    engine = Uni3CEngine(Models(str(tiny_wan_move), camera_control=False, tracks=True), "cpu")
+    engine = Uni3CEngine.load(Models(str(tiny_wan_move), camera_control=False, tracks=True), "cpu")
     settings = Settings("a red dog", negative_prompt="blur", steps=4, seed=7, camera_control=False)
     frames = np.array(list(engine.generate(transferred(vectors["image"], tracks_of(vectors)), settings, SILENT)))
     np.testing.assert_allclose(frames[::10], vectors["every_tenth_frame"], atol=1e-3, rtol=0)
 
 
 def test_under_the_controller_a_later_window_answers_to_tracks_and_to_the_camera(vectors, data, tiny_wan_move):
-    engine = Uni3CEngine(Models(str(tiny_wan_move), str(data / "Uni3C-tiny"), tracks=True), "cpu")
+    engine = Uni3CEngine.load(Models(str(tiny_wan_move), str(data / "Uni3C-tiny"), tracks=True), "cpu")
     first, second = window_spans(89)
     late = np.arange(89)[:, None, None] >= first.stop
 
@@ -84,4 +84,4 @@ def test_a_backbone_with_no_track_input_is_refused_until_that_is_accepted(vector
 def test_an_incomplete_download_is_refused(tiny_wan_move, tmp_path, name):
     folder = shutil.copytree(tiny_wan_move, tmp_path / "Wan-Move", ignore=shutil.ignore_patterns(name))
     with pytest.raises(InputError, match=r"lacks|cannot be loaded"):
-        Uni3CEngine(Models(str(folder), camera_control=False, tracks=True), "cpu")
+        Uni3CEngine.load(Models(str(folder), camera_control=False, tracks=True), "cpu")

@@ -5,6 +5,7 @@ import sys
 
 import typer
 
+from .. import processes
 from . import assets, conditions, serving, shot, transfer
 
 app = typer.Typer(
@@ -29,6 +30,8 @@ for _command in (
 def main() -> None:
     # Ending by an exception removes drafts and cancels remote jobs.
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    if processes.is_follower():
+        return processes.follow()
     try:
         sys.exit(app(sys.argv[1:] or ["--help"], "shotwright", standalone_mode=False))
     except typer.TyperException as error:

@@ -22,7 +22,15 @@ Steps = Annotated[int | None, Option(help="Sampling steps; 40 by default.")]
 Guidance = Annotated[float | None, Option(help="How closely to follow the prompt; 5 by default, 1 for none.")]
 Seed = Annotated[int | None, Option(help="1024 by default.")]
 Dtype = Annotated[Literal["float32", "bfloat16"] | None, Option(help="By default bfloat16 on a GPU.")]
-Quality = Annotated[Literal["exact"], Option(help="exact uses no lossy speed-up.")]
+Quality = Annotated[
+    Literal["exact", "fast", "draft"], Option(help="exact uses no lossy speed-up; draft takes 4 steps.")
+]
+Fp8 = Annotated[bool | None, Option(help="8-bit weights and products; by default in fast and draft only.")]
+SlowLink = Annotated[bool, Option(help="Send the server JPEG conditions: under 15 MB for 81 frames.")]
+Loras = Annotated[
+    list[str] | None, Option("--lora", metavar="FILE[:STRENGTH]", help="A .safetensors file, or owner/model/file.")
+]
+DraftLora = Annotated[str | None, Option(metavar="FILE", help="In place of the published 4-step LoRA.")]
 CameraControl = Annotated[bool, Option(help="Off, only the people steer the shot.")]
 Strength = Annotated[float | None, Option(help="How firmly the camera is imposed; 1 by default.")]
 ControlStart = Annotated[float | None, Option(help="The share of the steps before control starts; 0 by default.")]

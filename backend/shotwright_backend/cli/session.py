@@ -6,22 +6,26 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import msgspec
 from msgspec.structs import replace
 from rich.console import Console
 from rich.text import Text
 
 from shotwright_protocol.client import Client
-from shotwright_protocol.progress import Progress
-from shotwright_protocol.tasks import Delivery, EngineName, Settings
+from shotwright_protocol.progress import Progress, clock_time
+from shotwright_protocol.quality import estimate_seconds
+from shotwright_protocol.tasks import Delivery, EngineName, Lora, Settings
 from shotwright_stage.atomic import appearing_whole
 from shotwright_stage.conditions import Conditions, Frame
 from shotwright_stage.conditions_file import write_conditions
+from shotwright_stage.conform import token_count
 from shotwright_stage.errors import InputError
 from shotwright_stage.rasteriser import rasterise
 from shotwright_stage.scenery import Rasteriser
 
 from ..engines import check_engine, steering_of
 from ..outputs import check_output
+from ..processes import leading
 from ..studio import LocalStudio, RemoteStudio
 
 
@@ -41,6 +45,10 @@ class Session:
         if self.engine == "uni3c" and (caveat := steering_of(conditions, settings).caveat):
             self.say(caveat)
             settings = replace(settings, follow_tracks=False)
+        if self.engine == "uni3c" and (tflops := self.studio.tflops):
+            windows = [token_count(conditions.size, len(span)) for span in conditions.windows()]
+            seconds = estimate_seconds(settings, bool(conditions.figures), windows, tflops)
+            self.say(f"At {settings.quality} quality this takes about {clock_time(seconds)}.")
         # Written first, so that a bad path costs no GPU time; kept only if the video is.
         with appearing_whole(save_as) if save_as else nullcontext() as draft:
             if draft:
@@ -58,8 +66,14 @@ def open_session(
     """`options` are the command's; those named like a field of Settings set it."""
     check_output(out)
     settings = Settings(**{name: options[name] for name in Settings.__struct_fields__ if options.get(name) is not None})
+    settings = replace(
+        settings, loras=tuple(map(_parse_lora, options["lora"] or ())), draft_lora=_absolute(settings.draft_lora)
+    )
+    if settings.quality == "draft" and (options["steps"] or options["guidance"]):
+        raise InputError("A draft has 4 steps and no guidance. Leave out --steps and --guidance.")
     console = Console()
     with ExitStack() as stack:
+        stack.enter_context(leading())
         line = stack.enter_context(console.status("Starting"))
 
         def watch(progress: Progress) -> None:
@@ -79,9 +93,17 @@ def open_session(
         yield Session(studio, engine, settings, out, console)
 
 
+def _parse_lora(text: str) -> Lora:
+    name, _, strength = text.rpartition(":") if not text.endswith(".safetensors") else (text, "", "1")
+    try:
+        return msgspec.convert({"name": _absolute(name), "strength": strength}, Lora, strict=False)
+    except msgspec.ValidationError as error:
+        raise InputError(f"{text} is not like a.safetensors or a.safetensors:0.8. Strengths are -10 to 10.") from error
+
+
 def _absolute(model: str | None) -> str | None:
     """A server on this machine has another working folder."""
-    return str(Path(model).resolve()) if model and Path(model).is_dir() else model
+    return str(Path(model).resolve()) if model and Path(model).exists() else model
 
 
 def rasteriser_named(name: str) -> Rasteriser:

@@ -6,10 +6,13 @@ from typing import Annotated
 from typer import Argument, Context, Option
 
 from .options import (
+    DraftLora,
     Dtype,
     Engine,
+    Fp8,
     Guidance,
     LaterPrompts,
+    Loras,
     NegativePrompt,
     Out,
     Prompt,
@@ -18,6 +21,7 @@ from .options import (
     SaveConditions,
     Seed,
     Server,
+    SlowLink,
     Steps,
 )
 
@@ -46,6 +50,10 @@ def transfer(
     seed: Seed = None,
     dtype: Dtype = None,
     quality: Quality = "exact",
+    fp8: Fp8 = None,
+    lora: Loras = None,
+    draft_lora: DraftLora = None,
+    slow_link: SlowLink = False,
 ) -> None:
     """Make a photo move as a clip does."""
     import numpy as np

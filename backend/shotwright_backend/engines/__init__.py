@@ -6,13 +6,14 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from shotwright_protocol.progress import Reporter
-from shotwright_protocol.tasks import EngineName, Precision, Settings
+from shotwright_protocol.tasks import EngineName, Lora, Precision, Settings
 from shotwright_stage.conditions import PEOPLE_VIDEOS, SET_VIDEOS, Conditions
 from shotwright_stage.errors import InputError
 from shotwright_stage.limits import MAX_VIDEO_PIXELS, check_size
 from shotwright_stage.steering import Steering, steer
 
 from ..hardware import gpu_name
+from ..models import DRAFT_LORA
 
 
 class Engine(Protocol):
@@ -29,11 +30,16 @@ class Models(NamedTuple):
     people: bool = False
     camera_control: bool = True
     tracks: bool = False
+    loras: tuple[Lora, ...] = ()
+    fp8: bool = False
 
     @classmethod
     def of(cls, conditions: Conditions, settings: Settings) -> "Models":
         camera, people, tracks, _ = steering_of(conditions, settings)
-        return cls(settings.backbone, settings.controller, settings.dtype, people, camera, tracks)
+        loras = (Lora(settings.draft_lora or DRAFT_LORA.name),) * (settings.quality == "draft") + settings.loras
+        return cls(
+            settings.backbone, settings.controller, settings.dtype, people, camera, tracks, loras, settings.uses_fp8
+        )
 
 
 def steering_of(conditions: Conditions, settings: Settings) -> Steering:

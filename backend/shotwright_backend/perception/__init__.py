@@ -1,7 +1,9 @@
 """What models can tell about a photo: depth, focal length, gravity, people and objects."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 
@@ -18,9 +20,20 @@ from .people import MOVERS, Detector, KeypointFinder
 from .segmenter import Segmenter
 from .zoedepth import ZoeDepth
 
+Model = TypeVar("Model", DepthPro, ZoeDepth, GeoCalib, Detector, Segmenter, KeypointFinder)
+
+
+@contextmanager
+def _on_device(model: Model) -> Iterator[Model]:
+    try:
+        model.network.to(device())
+        yield model
+    finally:
+        model.network.cpu()
+
 
 class Perception:
-    """Loads each model on first use, and keeps it."""
+    """Loads each model on first use, and keeps it on the host: the card's room belongs to the diffusion model."""
 
     @cached_property
     def _depth_pro(self) -> DepthPro:
@@ -49,14 +62,17 @@ class Perception:
     def find_people(self, photo: np.ndarray, report: Reporter) -> tuple[np.ndarray, np.ndarray | None]:
         """The fields of a Crowd."""
         report("Finding people")
-        boxes = self._detector.people(photo)
+        with _on_device(self._detector) as detector:
+            boxes = detector.people(photo)
         if not len(boxes):
             return np.zeros(photo.shape[:2], np.uint8), None
         report("Outlining people")
-        labels = self._segmenter.labels(photo, boxes)
+        with _on_device(self._segmenter) as segmenter:
+            labels = segmenter.labels(photo, boxes)
         report("Finding keypoints")
         try:
-            return labels, self._keypoint_finder(photo, boxes)
+            with _on_device(self._keypoint_finder) as find_keypoints:
+                return labels, find_keypoints(photo, boxes)
         except Unavailable:  # Alignment then goes by the outlines, and says so.
             return labels, None
 
@@ -64,14 +80,17 @@ class Perception:
         self, photo: np.ndarray, picks: Sequence[Pick], find_movers: bool, report: Reporter
     ) -> dict[str, np.ndarray]:
         report("Outlining")
-        masks = np.array([self._segmenter.mask(photo, np.array(pick)) for pick in picks])
+        with _on_device(self._segmenter) as segmenter:
+            masks = np.array([segmenter.mask(photo, np.array(pick)) for pick in picks])
         if not masks.any(axis=(1, 2)).all():
             raise InputError("Nothing was found there. Draw a box around the object.")
         found = {"masks": masks * np.uint8(255)}
         if find_movers:
             report("Finding what may move")
             found["movers"] = np.zeros(photo.shape[:2], np.uint8)
-            for left, top, right, bottom in np.maximum(self._detector.boxes(photo, MOVERS), 0).round().astype(int):
+            with _on_device(self._detector) as detector:
+                boxes = detector.boxes(photo, MOVERS)
+            for left, top, right, bottom in np.maximum(boxes, 0).round().astype(int):
                 found["movers"][top:bottom, left:right] = 255
         return found
 
@@ -83,11 +102,14 @@ class Perception:
             model = "depth-pro" if device() == "cuda" else "zoedepth"
         if model == "depth-pro":
             report("Estimating depth (Depth Pro)")
-            depth, focal_px = self._depth_pro(photo, focal_px)
+            with _on_device(self._depth_pro) as depth_pro:
+                depth, focal_px = depth_pro(photo, focal_px)
         elif model == "zoedepth":
             report("Estimating depth (ZoeDepth)")
-            depth = self._zoedepth(photo)
+            with _on_device(self._zoedepth) as zoedepth:
+                depth = zoedepth(photo)
         if geocalib:
             report("Finding gravity (GeoCalib)")
-            up, focal_px = self._geocalib(photo, focal_px)
+            with _on_device(self._geocalib) as calibrate:
+                up, focal_px = calibrate(photo, focal_px)
         return Estimate(depth, focal_px, up)

@@ -19,11 +19,11 @@ class GeoCalib:
                 "GeoCalib is not installed beside the backend. "
                 "Run `pip install git+https://github.com/cvg/GeoCalib`, or level by the floor."
             ) from error
-        self._model: Any = geocalib.GeoCalib(weights).to(device())
+        self.network: Any = geocalib.GeoCalib(weights).to(device())
 
     def __call__(self, photo: np.ndarray, focal_px: float | None) -> tuple[np.ndarray, float]:
         pixels = torch.tensor(photo, device=device()).permute(2, 0, 1) / 255
         priors = {"focal": torch.tensor(focal_px, device=device())} if focal_px else {}
-        found = self._model.calibrate(pixels, priors=priors)
+        found = self.network.calibrate(pixels, priors=priors)
         # Despite its name, this vector is (0, -1, 0) for a level camera: it points up.
         return found["gravity"].vec3d[0].double().cpu().numpy(), focal_px or float(found["camera"].f[0, 1])

@@ -48,14 +48,14 @@ class Detector:
             stored = json.loads((folder / "config.json").read_bytes())
             config = DetrConfig(**stored | {"backbone_config": ResNetConfig(out_features=["stage4"])})
             self._processor = DetrImageProcessorPil.from_pretrained(folder)
-        self._model = load_strictly(
+        self.network = load_strictly(
             DetrForObjectDetection,
             folder,
             torch.float32,
             ("num_batches",),
             config=config,
             key_mapping=_TO_TRANSFORMERS_RESNET,
-        ).to(device())
+        )
 
     def people(self, photo: np.ndarray) -> np.ndarray:
         """[N,4]: left, top, right and bottom, largest first."""
@@ -66,16 +66,16 @@ class Detector:
     @torch.inference_mode()
     def boxes(self, photo: np.ndarray, classes: tuple[str, ...]) -> np.ndarray:
         pixels = self._processor(photo, return_tensors="pt", input_data_format="channels_last").pixel_values
-        seen = self._model(pixels.to(self._model.device))
+        seen = self.network(pixels.to(self.network.device))
         (found,) = self._processor.post_process_object_detection(seen, _MIN_SCORE, [photo.shape[:2]])
-        wanted = [self._model.config.id2label[label] in classes for label in found["labels"].tolist()]
+        wanted = [self.network.config.id2label[label] in classes for label in found["labels"].tolist()]
         return found["boxes"].cpu().numpy()[wanted]
 
 
 class KeypointFinder:
     def __init__(self, name: str = KEYPOINTS.name) -> None:
         folder = locate(name, _FILES)
-        self._model = load_strictly(VitPoseForPoseEstimation, folder, torch.float32).to(device())
+        self.network = load_strictly(VitPoseForPoseEstimation, folder, torch.float32)
         with loading(folder):
             self._processor = VitPoseImageProcessorPil.from_pretrained(folder)
 
@@ -85,7 +85,7 @@ class KeypointFinder:
         coco_boxes = [np.hstack([boxes[:, :2], boxes[:, 2:] - boxes[:, :2]]).tolist()]
         pixels = self._processor(photo, coco_boxes, return_tensors="pt", input_data_format="channels_last").pixel_values
         coco_expert = torch.zeros(len(pixels), dtype=torch.long, device=device())
-        seen = self._model(pixels.to(device()), dataset_index=coco_expert)
+        seen = self.network(pixels.to(device()), dataset_index=coco_expert)
         (people,) = self._processor.post_process_pose_estimation(seen, coco_boxes)
         # Its pixel centres are on whole numbers.
         return np.array([np.column_stack([each["keypoints"] + 0.5, each["scores"]]) for each in people], np.float32)

@@ -21,7 +21,7 @@ class Segmenter:
     def __init__(self) -> None:
         folder = locate(SEGMENTER.name, ["*.json", "*.safetensors"])
         video_parts = ("memory", "object_pointer", "mask_downsample", "occlusion", "temporal")
-        self._model = load_strictly(Sam2Model, folder, torch.float32, video_parts).to(device())
+        self.network = load_strictly(Sam2Model, folder, torch.float32, video_parts)
         with loading(folder / "preprocessor_config.json"):
             stored = json.loads((folder / "preprocessor_config.json").read_bytes())
             self._size = stored["size"]["height"], stored["size"]["width"]
@@ -45,13 +45,13 @@ class Segmenter:
     def _logits(self, photo: np.ndarray, pick: np.ndarray) -> Tensor:
         corners = torch.tensor(pick * np.tile(np.divide(self._size, photo.shape[:2])[::-1], 2)).float().to(device())
         if (pick[2:] == pick[:2]).all():
-            seen = self._model(image_embeddings=self._embeddings(photo), input_points=corners[:2].view(1, 1, 1, 2))
+            seen = self.network(image_embeddings=self._embeddings(photo), input_points=corners[:2].view(1, 1, 1, 2))
             # A click may mean a wheel or the car. An artist moves whole things, so take the largest good answer.
             scores, masks = seen.iou_scores[0, 0], seen.pred_masks[0, 0]
             logits = masks[((masks > 0).sum((1, 2)) * (scores >= _NEARLY_AS_SURE * scores.max())).argmax()]
         else:
             boxes = corners.view(1, 1, 4)
-            seen = self._model(image_embeddings=self._embeddings(photo), input_boxes=boxes, multimask_output=False)
+            seen = self.network(image_embeddings=self._embeddings(photo), input_boxes=boxes, multimask_output=False)
             logits = seen.pred_masks[0, 0, 0]
         return interpolate(logits[None, None], photo.shape[:2], mode="bilinear")[0, 0]
 
@@ -60,7 +60,7 @@ class Segmenter:
         if not (self._seen and np.array_equal(self._seen[0], photo)):
             pixels = ((torch.tensor(photo) / 255 - self._mean) / self._deviation).permute(2, 0, 1)[None]
             pixels = interpolate(pixels, self._size, mode="bilinear", antialias=True).to(device())
-            self._seen = photo, self._model.get_image_embeddings(pixels)
+            self._seen = photo, self.network.get_image_embeddings(pixels)
         return self._seen[1]
 
 

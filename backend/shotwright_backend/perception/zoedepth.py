@@ -6,7 +6,6 @@ from torch.nn.functional import interpolate
 from transformers import ZoeDepthForDepthEstimation, ZoeDepthImageProcessorPil
 
 from ..checkpoints import load_strictly, loading, locate
-from ..hardware import device
 from ..models import ZOEDEPTH
 
 
@@ -15,14 +14,14 @@ class ZoeDepth:
 
     def __init__(self, name: str = ZOEDEPTH.name) -> None:
         folder = locate(name, ["*.json", "*.safetensors"])
-        self._model = load_strictly(ZoeDepthForDepthEstimation, folder, torch.float32).to(device())
+        self.network = load_strictly(ZoeDepthForDepthEstimation, folder, torch.float32)
         with loading(folder):
             self._processor = ZoeDepthImageProcessorPil.from_pretrained(folder)
 
     @torch.inference_mode()
     def __call__(self, photo: np.ndarray) -> np.ndarray:
         pixels = self._processor(photo, return_tensors="pt", input_data_format="channels_last").pixel_values
-        padded = self._model(pixels.to(self._model.device)).predicted_depth
+        padded = self.network(pixels.to(self.network.device)).predicted_depth
         # The processor's own way back needs torchvision, and its bicubic rings at depth edges.
         height, width = photo.shape[:2]
         top, left = (int(math.sqrt(side / 2) * 3) for side in (height, width))

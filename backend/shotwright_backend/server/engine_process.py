@@ -1,25 +1,30 @@
 """Does one job at a time. Being a process apart, it can neither stall the server nor take it down."""
 
 import hashlib
+import time
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
 from shotwright_protocol.arrays import Array, pack_all
 from shotwright_protocol.child import connect_to_parent
 from shotwright_protocol.errors import Cancelled
-from shotwright_protocol.progress import Progress
+from shotwright_protocol.progress import Progress, Watcher
 from shotwright_protocol.tasks import ClipTask, ObjectsTask, PeopleResult, PeopleTask, PhotoResult, PhotoTask, ShotTask
 from shotwright_stage.conditions import check_picture
 
+from .. import processes
 from ..failures import report_failure
 from ..studio import LocalStudio
-from .orders import Idle, Order, Preload, Run, Stop, Working
+from .orders import WAITING_FOR_FRAMES, Idle, Order, Preload, Run, Stop, Working
 from .spool import Spool
 
 
 def main() -> None:
     server = connect_to_parent(Order)
+    if processes.is_follower():
+        return processes.follow()
 
     def watch(progress: Progress) -> None:
         if isinstance(server.receive(), Stop):
@@ -27,20 +32,22 @@ def main() -> None:
         server.send(Working(progress))
 
     studio = LocalStudio(watch)
-    server.send(Idle())
-    while True:
-        order = server.receive(wait=None)
-        if not isinstance(order, Stop):  # That one came just too late.
-            server.send(_carry_out(order, studio))
+    with processes.leading():
+        server.send(Idle())
+        while True:
+            order = server.receive(wait=None)
+            if not isinstance(order, Stop):  # That one came just too late.
+                idle = _carry_out(order, studio, watch)
+                server.send(replace(idle, tflops=studio.tflops, is_spent=processes.team_is_broken()))
 
 
-def _carry_out(order: Preload | Run, studio: LocalStudio) -> Idle:
+def _carry_out(order: Preload | Run, studio: LocalStudio, watch: Watcher) -> Idle:
     try:
         if isinstance(order, Preload):
             studio.load(order.engine, order.models)
             return Idle()
         spool = Spool(Path(order.folder))
-        _run(spool, studio)
+        _run(spool, studio, watch)
         with spool.result.open("rb") as result:
             return Idle(sha256=hashlib.file_digest(result, "sha256").hexdigest())
     except Cancelled:
@@ -49,12 +56,16 @@ def _carry_out(order: Preload | Run, studio: LocalStudio) -> Idle:
         return Idle(report_failure(error))
 
 
-def _run(spool: Spool, studio: LocalStudio) -> None:
+def _run(spool: Spool, studio: LocalStudio, watch: Watcher) -> None:
+    def wait() -> None:
+        watch(Progress(WAITING_FOR_FRAMES))
+        time.sleep(0.005)
+
     task = spool.read_task()
     if isinstance(task, ShotTask):
         path = spool.result.with_suffix(f".{task.delivery.container}")
         take = spool.upload if task.upload_bytes else None
-        studio.shoot(task.engine, spool.conditions(task), task.settings, task.delivery, path, take)
+        studio.shoot(task.engine, spool.conditions(task, wait), task.settings, task.delivery, path, take)
         path.replace(spool.result)
     else:
         spool.result.write_bytes(msgspec.msgpack.encode(_answer(task, spool, studio)))

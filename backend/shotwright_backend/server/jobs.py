@@ -3,9 +3,7 @@
 import logging
 import shutil
 import time
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
 
@@ -15,95 +13,78 @@ from shotwright_protocol.messages import Chunk, Failure, Fetch, Frames, Status, 
 from shotwright_protocol.progress import Progress
 from shotwright_protocol.tasks import ClipTask, ShotTask
 from shotwright_stage.conform import nearest_frames
-from shotwright_stage.steering import reads_tracks
 
-from ..engines import Models, check_job, steering_of, videos_read
+from ..engines import check_job, steering_of, videos_read
+from .default_models import DefaultModels
+from .job import Job
+from .kept import Kept, link_frames
 from .spool import Spool
 
 log = logging.getLogger(__name__)
 
-_SECONDS_KEPT_UNASKED = {"receiving": 600, "done": 24 * 3600}
-
-
-class DefaultModels(NamedTuple):
-    """For jobs that name none."""
-
-    backbone: str | None
-    human_backbone: str | None
-    track_backbone: str | None
-    controller: str | None
-
-    def backbone_for(self, people: bool, tracks: bool) -> str | None:
-        return self.human_backbone if people else self.track_backbone if tracks else self.backbone
-
-    def first(self) -> Models:
-        """What to load before any job comes."""
-        people = bool(self.human_backbone and not self.backbone)
-        backbone = self.backbone or self.human_backbone or self.track_backbone
-        return Models(backbone, self.controller, people=people, tracks=reads_tracks(backbone or ""))
-
-
-@dataclass
-class Job:
-    id: str
-    spool: Spool
-    label: str
-    frames_wanted: int
-    frames_received: int = 0
-    bytes_wanted: int = 0
-    bytes_received: int = 0
-    videos: tuple[str, ...] = ()
-    state: Literal["receiving", "queued", "running", "done"] = "receiving"
-    progress: Progress = field(default_factory=lambda: Progress("Starting"))
-    failure: Failure | None = None
-    sha256: str = ""
-    last_asked: float = field(default_factory=time.monotonic)
-
-    def queue_if_whole(self) -> None:
-        received = (self.frames_received, self.bytes_received) == (self.frames_wanted, self.bytes_wanted)
-        if self.state == "receiving" and received:
-            self.state = "queued"
+_SECONDS_KEPT_RECEIVING, _SECONDS_KEPT_DONE = 600, 24 * 3600
 
 
 class Jobs:
     def __init__(self, folder: Path, models: DefaultModels) -> None:
-        self._folder, self._models = folder, models
+        self._folder, self._models, self._kept = folder, models, Kept(folder)
         self._open: dict[str, Job] = {}
 
+    def __contains__(self, job: Job) -> bool:
+        return self._open.get(job.id) is job
+
     def unfinished(self) -> int:
-        return sum(job.state != "done" for job in self._open.values())
+        return sum(not job.is_done for job in self._open.values())
 
     def queued(self) -> list[Job]:
-        return [job for job in self._open.values() if job.state == "queued"]
+        return [job for job in self._open.values() if job.is_waiting and job.is_whole]
+
+    def next_job(self) -> Job | None:
+        early = (job for job in self._open.values() if job.is_waiting and job.can_start_early)
+        return next(iter(self.queued() or early), None)
 
     def submit(self, request: Submit) -> Status:
         if request.job in self._open:
             return self.status(request.job)
         if len(self._open) >= MAX_OPEN_JOBS:
             raise ProtocolError("limit", f"The server already has {MAX_OPEN_JOBS} jobs. Try again later.")
-        task, job = request.task, Job(request.job, Spool(self._folder / request.job), "photo", frames_wanted=0)
+        task, spool = request.task, Spool(self._folder / request.job)
         if isinstance(task, ShotTask):
-            conditions, settings = job.spool.conditions(task), task.settings
-            tracks = task.engine == "uni3c" and steering_of(conditions, settings).tracks
-            settings = replace(
-                settings,
-                backbone=settings.backbone or self._models.backbone_for(task.people, tracks),
-                controller=settings.controller or self._models.controller,
-            )
-            task, count = replace(task, settings=settings), len(conditions.cameras)
-            check_job(task.engine, conditions, settings)
-            nearest_frames(task.delivery.frames, task.delivery.fps, count)
-            job.label = f"{task.engine}, {count} frames of {conditions.size}"
-            job.videos = videos_read(task.engine, conditions, settings)
-            job.frames_wanted = count if job.videos else 0
-        if isinstance(task, ClipTask):
-            job.label = "clip"
-        job.bytes_wanted = task.upload_bytes if isinstance(task, ShotTask | ClipTask) else 0
-        job.queue_if_whole()
-        job.spool.write_task(task)
+            job = self._admit_shot(request.job, spool, task)
+        else:
+            job = Job(request.job, spool, str(task.__struct_config__.tag))
+            job.bytes_wanted = task.upload_bytes if isinstance(task, ClipTask) else 0
+            spool.write_task(task)
         self._open[job.id] = job
         log.info("Job %.8s accepted: %s", job.id, job.label)
         return self.status(job.id)
+
+    def _admit_shot(self, job_id: str, spool: Spool, task: ShotTask) -> Job:
+        forgotten, kept = ProtocolError("unknown-conditions", "Send the conditions again."), None
+        if task.key and not task.arrays:
+            if not (kept := self._kept.find(task.key)):
+                raise forgotten
+            task = replace(task, arrays=kept.arrays)
+        conditions = spool.conditions(task)
+        tracks, count = (
+            task.engine == "uni3c" and steering_of(conditions, task.settings).tracks,
+            len(conditions.cameras),
+        )
+        task = replace(task, settings=self._models.filled_in(task.settings, task.people, tracks))
+        check_job(task.engine, conditions, task.settings)
+        nearest_frames(task.delivery.frames, task.delivery.fps, count)
+        videos = videos_read(task.engine, conditions, task.settings)
+        if kept and not set(videos) <= set(kept.videos):
+            raise forgotten
+        label = f"{task.engine}, {count} frames of {conditions.size}" + ", from kept conditions" * bool(kept)
+        job = Job(job_id, spool, label, task, videos, count * bool(videos), bytes_wanted=task.upload_bytes)
+        spool.write_task(task)
+        if kept:
+            link_frames(kept.folder, spool.folder)
+            job.frames_received = job.frames_wanted
+        elif not videos:
+            self._kept.keep(job)
+        return job
 
     def add_frames(self, request: Frames) -> Status:
         job = self._find(request.job)
@@ -116,7 +97,8 @@ class Jobs:
         for frame in request.frames:
             job.spool.write_frame(job.frames_received, frame)
             job.frames_received += 1
-        job.queue_if_whole()
+        if request.frames and job.frames_received == job.frames_wanted:
+            self._kept.keep(job)
         return self.status(job.id)
 
     def add_upload(self, request: Upload) -> Status:
@@ -127,20 +109,19 @@ class Jobs:
             )
         with job.spool.upload.open("ab") as file:
             job.bytes_received += file.write(request.data)
-        job.queue_if_whole()
         return self.status(job.id)
 
-    def status(self, job_id: str) -> Status:
+    def status(self, job_id: str, pictures_seen: int | None = None) -> Status:
         job = self._find(job_id)
-        if job.state == "receiving":
-            return Status(
-                job.state, Progress("Receiving frames", job.frames_received, job.frames_wanted), wanted=job.videos
-            )
-        if job.state == "queued":
-            return Status(job.state, Progress(f"Waiting, number {self.queued().index(job) + 1} in the queue"))
-        if job.state == "running":
-            return Status(job.state, job.progress)
-        return Status(job.state, Progress("Done"), job.spool.result.stat().st_size, job.sha256)
+        if not job.is_whole:
+            progress = Progress("Receiving frames", job.frames_received, job.frames_wanted)
+            return Status("receiving", progress, wanted=job.videos)
+        if job.is_done:
+            return Status("done", Progress("Done"), job.spool.result.stat().st_size, job.sha256)
+        if job.is_waiting:
+            return Status("queued", Progress(f"Waiting, number {self.queued().index(job) + 1} in the queue"))
+        pictures, seen = ((), 0) if pictures_seen is None else job.pictures_after(pictures_seen)
+        return Status("running", replace(job.progress, pictures=pictures), pictures_seen=seen)
 
     def fetch(self, request: Fetch) -> Chunk:
         if request.offset >= self.status(request.job).size:
@@ -150,25 +131,31 @@ class Jobs:
             return Chunk(result.read(CHUNK_BYTES))
 
     def finish(self, job: Job, failure: Failure | None, sha256: str) -> None:
-        job.state, job.failure, job.sha256, job.last_asked = "done", failure, sha256, time.monotonic()
-        if job.id not in self._open:
+        """With no failure and no result, it was stopped, and waits its turn again unless it was cancelled."""
+        job.is_running, job.is_done, job.failure, job.sha256 = False, bool(failure or sha256), failure, sha256
+        if job not in self:
             self._delete(job)
         elif failure:
             log.error("Job %.8s failed: %s", job.id, failure.message)
-        else:
+        elif sha256:
             log.info("Job %.8s done: %s", job.id, job.label)
+        if job.is_done:
+            job.last_asked = time.monotonic()
 
-    def cancel(self, job_id: str) -> Job | None:
+    def cancel(self, job_id: str) -> None:
         job = self._open.pop(job_id, None)
-        if job and job.state != "done":
+        if job and not job.is_done:
             log.info("Job %.8s cancelled", job.id)
-        if job and job.state != "running":  # A running job's folder goes once the engine lets go of it.
+        if job and not job.is_running:  # A running job's folder goes once the engine lets go of it.
             self._delete(job)
-        return job
 
     def drop_abandoned(self) -> None:
+        self._kept.drop_old()
         for job in list(self._open.values()):
-            if time.monotonic() - job.last_asked > _SECONDS_KEPT_UNASKED.get(job.state, float("inf")):
+            unasked = time.monotonic() - job.last_asked
+            if (job.is_done and unasked > _SECONDS_KEPT_DONE) or (
+                not job.is_whole and unasked > _SECONDS_KEPT_RECEIVING
+            ):
                 self.cancel(job.id)
 
     def _delete(self, job: Job) -> None:

@@ -32,21 +32,24 @@ from shotwright_stage.steering import reads_tracks
 
 from ..engines import check_engine
 from ..failures import report_failure
-from ..hardware import gpu_name
-from .jobs import DefaultModels, Jobs
+from ..hardware import gpu_count, gpu_name
+from .default_models import DefaultModels
+from .jobs import Jobs
 from .orders import Preload
 from .runner import Runner
 
 log = logging.getLogger(__name__)
 
 
-def serve(address: Address, engine: EngineName, models: DefaultModels, state: Path | None) -> NoReturn:
+def serve(address: Address, engine: EngineName, models: DefaultModels, state: Path | None, gpus: int) -> NoReturn:
     """Run until interrupted. `engine` is loaded at once and suggested to clients, who may still ask for another."""
     if not address.is_loopback:
         raise InputError("The server has no encryption, so it binds to loopback only. Reach it through an SSH tunnel.")
     check_engine(engine, Settings(backbone=models.first().backbone))
     if models.track_backbone and not reads_tracks(models.track_backbone):
         raise InputError(f"{models.track_backbone} must have Wan-Move in its name, as nothing else tells it from Wan.")
+    if gpu_name() and gpus > gpu_count():
+        raise InputError(f"This machine has {gpu_count()} GPU(s), not {gpus}. For several machines, use torchrun.")
     if state:
         state.mkdir(parents=True, exist_ok=True)
     with (
@@ -60,17 +63,17 @@ def serve(address: Address, engine: EngineName, models: DefaultModels, state: Pa
             socket.bind(str(address))
         except zmq.ZMQError as error:
             raise InputError(f"Cannot listen on {address}: {error.strerror}. Try another port.") from error
-        server = _Server(socket, engine, models, Path(folder).resolve())
+        server = _Server(socket, engine, models, Path(folder).resolve(), gpus)
         log.info("Listening on %s; default engine %s", socket.getsockopt_string(zmq.LAST_ENDPOINT), engine)
         server.run()
 
 
 class _Server:
-    def __init__(self, socket: zmq.Socket, engine: EngineName, models: DefaultModels, folder: Path) -> None:
+    def __init__(self, socket: zmq.Socket, engine: EngineName, models: DefaultModels, folder: Path, gpus: int) -> None:
         self._socket, self._engine = socket, engine
         self._release, self._device = version("shotwright"), gpu_name() or "CPU"
         self._jobs = Jobs(folder, models)
-        self._runner = Runner(self._jobs, Preload(engine, models.first()))
+        self._runner = Runner(self._jobs, Preload(engine, models.first()), gpus, folder)
 
     def run(self) -> NoReturn:
         try:
@@ -93,7 +96,7 @@ class _Server:
     def _answer(self, request: Request) -> Reply:
         match request:
             case Hello():
-                return Welcome(self._release, self._device, self._engine, self._jobs.unfinished())
+                return Welcome(self._release, self._device, self._engine, self._jobs.unfinished(), self._runner.tflops)
             case Submit():
                 return self._jobs.submit(request)
             case Frames():
@@ -101,10 +104,10 @@ class _Server:
             case Upload():
                 return self._jobs.add_upload(request)
             case Poll():
-                return self._jobs.status(request.job)
+                return self._jobs.status(request.job, request.pictures_seen)
             case Fetch():
                 return self._jobs.fetch(request)
             case Cancel():
-                self._runner.interrupt(self._jobs.cancel(request.job))
+                self._jobs.cancel(request.job)
                 return Status("cancelled", Progress("Cancelled"))
         assert_never(request)

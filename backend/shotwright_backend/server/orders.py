@@ -8,6 +8,8 @@ from shotwright_protocol.tasks import EngineName
 
 from ..engines import Models
 
+WAITING_FOR_FRAMES = "Waiting for frames"
+
 
 class Preload(Struct, tag=True):
     engine: EngineName
@@ -31,6 +33,8 @@ class Idle(Struct, tag=True):
 
     failure: Failure | None = None
     sha256: str = ""
+    tflops: float | None = None
+    is_spent: bool = False  # It has left its followers in the middle of a step, and must be started anew.
 
 
 Order = Preload | Run | Stop

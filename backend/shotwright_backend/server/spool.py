@@ -1,7 +1,7 @@
 """A job's folder. Frames wait on disk as they came, so the server's memory does not grow with a shot."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import msgspec
@@ -34,14 +34,18 @@ class Spool:
         return msgspec.msgpack.decode((self.folder / "task").read_bytes(), type=Task)
 
     def write_frame(self, index: int, frame: PackedFrame) -> None:
-        (self.folder / f"frame-{index}").write_bytes(msgspec.msgpack.encode(frame))
+        (draft := self.folder / "arriving").write_bytes(msgspec.msgpack.encode(frame))
+        draft.replace(self.folder / f"frame-{index}")  # The engine may be waiting for it.
 
-    def conditions(self, task: ShotTask) -> Conditions:
+    def conditions(self, task: ShotTask, wait: Callable[[], None] = lambda: None) -> Conditions:
+        """`wait` is called again and again for as long as a frame has not come."""
         arrays = unpack_all(task.arrays)
 
         def stored(names: tuple[str, ...]) -> Iterator[dict[str, np.ndarray]]:
             for index in range(len(arrays["w2c"])):
-                packed = msgspec.msgpack.decode((self.folder / f"frame-{index}").read_bytes(), type=PackedFrame)
+                while not (path := self.folder / f"frame-{index}").exists():
+                    wait()
+                packed = msgspec.msgpack.decode(path.read_bytes(), type=PackedFrame)
                 yield {name: packed[name].unpack() for name in names if name in packed}
 
         def frames() -> Iterator[Frame]:
@@ -55,7 +59,7 @@ class Spool:
                 _check_plane(planes, "body_depth", np.float32, arrays["image"].shape[:2])
                 yield Figures(**planes)
 
-        return Conditions.from_arrays(arrays, frames, figures if task.people else None)
+        return replace(Conditions.from_arrays(arrays, frames, figures if task.people else None), key=task.key)
 
 
 def _check_plane(planes: dict[str, np.ndarray], name: str, dtype: type, shape: tuple[int, ...]) -> None:

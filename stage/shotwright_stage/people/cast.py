@@ -1,6 +1,6 @@
 """The people in a shot, as meshes that move."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -32,6 +32,14 @@ class Cast:
 
     def vertices(self, frame: int) -> np.ndarray:
         return np.concatenate([actor.vertices(frame) for actor in self._actors])
+
+    def drawn_from(self, frames: int) -> Iterator[np.ndarray]:
+        for actor in self._actors:
+            yield from (actor.faces, actor.colours, actor.hands)
+            for frame in range(frames):
+                yield (mesh := actor.vertices(frame))
+                if actor.with_own_hands:
+                    yield actor.with_own_hands(frame, mesh)
 
     def draw(self, frame: int, to_model: np.ndarray, K: np.ndarray, w2c: np.ndarray, size: Size) -> Figures:
         """`to_model` takes the set's points to the model's world, where the camera is."""

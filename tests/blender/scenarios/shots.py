@@ -1,3 +1,4 @@
+import re
 import shutil
 from pathlib import Path
 
@@ -6,6 +7,7 @@ import numpy as np
 
 from tests import room
 from tests.blender import artist
+from tests.blender.scenarios.views import panel_text
 
 
 def check_previs_comes_back_in_time_and_in_the_photos_colours(given):
@@ -43,7 +45,16 @@ def check_uni3c_comes_back_after_streaming_and_sampling(given):
     scene.shotwright.engine, scene.shotwright.steps, scene.shotwright.prompt = "uni3c", 2, "a red board"
     bpy.ops.shotwright.generate(wait=False)
     assert not scene.sequence_editor or not artist.strips(scene)
-    artist.tick_until(lambda: heard.update(map(str, session.progress.values())) or not session.activities)
+
+    def listen():
+        heard.update(map(str, session.progress.values()))
+        if session.glimpses and (picture := session.glimpses.nearest(1)) is not None:
+            heard.add(f"{picture.shape}")
+        return not session.activities
+
+    artist.tick_until(listen)
+    assert {"(62, 92, 3)", "(496, 736, 3)"} <= heard
+    assert sum(bool(re.fullmatch(r"\d+:\d\d", text)) for text in panel_text()) == 3
     assert not session.errors
     assert any(text.startswith("Sampling 1/2") and text.endswith("left") for text in heard), heard
     (strip,) = artist.strips(scene)

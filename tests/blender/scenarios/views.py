@@ -92,7 +92,10 @@ def panel_text():
     panels, texts = artist.addon("panels"), []
     context = SimpleNamespace(scene=bpy.context.scene, view_layer=bpy.context.view_layer, region_data=None)
     for panel in (each for each in panels.CLASSES if not hasattr(each, "poll") or each.poll(context)):
-        helpers = {name: getattr(panel, name, None) for name in ("fields", "button", "draw", "_draw_later_prompts")}
+        helpers = {
+            name: getattr(panel, name, None)
+            for name in ("fields", "button", "draw", "_draw_later_prompts", "_draw_outlook")
+        }
         stand_in = type("Panel", (), helpers | {"paragraph": lambda self, text, alert=False: texts.append(text)})()
         stand_in.layout = Layout(texts)
         stand_in.draw(context)

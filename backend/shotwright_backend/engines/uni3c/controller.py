@@ -1,19 +1,19 @@
 """PCDController (Uni3C, section 4.1). Modules carry the names that the published checkpoint gives them."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import torch
 from diffusers.models.normalization import FP32LayerNorm
-from diffusers.models.transformers.transformer_wan import WanAttention, WanAttnProcessor, WanRotaryPosEmbed
+from diffusers.models.transformers.transformer_wan import WanAttention, WanRotaryPosEmbed
 from torch import Tensor, nn
 from torch.nn import functional
+
+from .attention import Positions, SelfAttention
 
 PATCH = (1, 2, 2)
 LATENT_CHANNELS = 16
 IMAGE_MASK_CHANNELS = 4
-
-Rope = tuple[Tensor, Tensor]
 
 
 @dataclass(frozen=True)
@@ -30,12 +30,11 @@ class ControllerConfig:
     mid_channels: int
 
 
-class Hints(NamedTuple):
-    """The part of the controller's input that is the same at every step."""
-
-    tokens: Tensor  # [B,N,dim]
-    latent_kernel: Tensor  # [dim,64]: takes a patch of the noisy latent straight to `dim`
-    rope: Rope
+def to_patches(latents: Tensor) -> Tensor:
+    """[B,C,F,H,W] as tokens, [B,N,4C], in the order of a patch embedding's kernel."""
+    (batch, channels, frames, rows, columns), side = latents.shape, PATCH[1]
+    cells = latents.view(batch, channels, frames, rows // side, side, columns // side, side)
+    return cells.permute(0, 2, 3, 5, 1, 4, 6).flatten(4).flatten(1, 3)
 
 
 class PCDController(nn.Module):
@@ -56,22 +55,23 @@ class PCDController(nn.Module):
                     module.to(dtype)
         return self
 
-    def prepare(self, image_mask: Tensor, render_latent: Tensor, hole_mask: Tensor, rays: Tensor) -> Hints:
-        """The way in is linear, so the conditions' share is worked out once and the noisy latent's added later."""
-        patches, proj_in = self.controlnet_patch_embedding, self.controlnet.proj_in
-        of_latent, of_conditions = patches.weight[:, :LATENT_CHANNELS], patches.weight[:, LATENT_CHANNELS:]
+    def prepare(self, image_mask: Tensor, render_latent: Tensor, hole_mask: Tensor, rays: Tensor) -> Tensor:
+        """Hints, [B,N,dim]. The way in is linear, so the conditions' share is worked out once."""
+        patches = self.controlnet_patch_embedding
+        of_conditions = patches.weight[:, LATENT_CHANNELS:]
         wide = functional.conv3d(torch.cat([image_mask, render_latent], 1), of_conditions, patches.bias, PATCH)
-        wide = wide + self.controlnet_mask_embedding(torch.cat([hole_mask, rays], 1))
-        tokens = proj_in(wide.flatten(2).transpose(1, 2))
-        return Hints(tokens, proj_in.weight @ of_latent.flatten(1), self.rope(render_latent))
+        wide += self.controlnet_mask_embedding(torch.cat([hole_mask, rays], 1))
+        return self.controlnet.proj_in(wide.flatten(2).transpose(1, 2))
 
-    def forward(self, latents: Tensor, time_embedding: Tensor, hints: Hints) -> list[Tensor]:
-        """Each block's state, [B,N,dim]. They stay narrow until `residual` is asked for one."""
-        patches = functional.pixel_unshuffle(latents.transpose(1, 2), PATCH[1]).permute(0, 1, 3, 4, 2).flatten(1, 3)
-        state = (hints.tokens + functional.linear(patches, hints.latent_kernel)).to(time_embedding.dtype)
+    def forward(
+        self, blocks: Iterable[nn.Module], patches: Tensor, time_embedding: Tensor, hints: Tensor, positions: Positions
+    ) -> list[Tensor]:
+        """The state after each of its `blocks`, [B,N,dim]. They stay narrow until `residual` is asked for one."""
+        kernel = self.controlnet.proj_in.weight @ self.controlnet_patch_embedding.weight[:, :LATENT_CHANNELS].flatten(1)
+        state = (hints + functional.linear(patches, kernel)).to(time_embedding.dtype)
         time, states = functional.silu(time_embedding), []
-        for block in self.controlnet.controlnet_blocks:
-            state = block(state, time, hints.rope)
+        for block in blocks:
+            state = block(state, time, positions)
             states.append(state)
         return states
 
@@ -106,13 +106,13 @@ class _Block(nn.Module):
         super().__init__()
         dim, heads = config.dim, config.num_heads
         self.norm1 = _TimedNorm(config)
-        self.self_attn = WanAttention(dim, heads, dim // heads, eps=1e-6, processor=WanAttnProcessor())
+        self.self_attn = WanAttention(dim, heads, dim // heads, eps=1e-6, processor=SelfAttention())
         self.norm2 = _TimedNorm(config)
         self.ffn = nn.Sequential(nn.Linear(dim, config.ffn_dim), nn.GELU("tanh"), nn.Linear(config.ffn_dim, dim))
 
-    def forward(self, state: Tensor, time: Tensor, rope: Rope) -> Tensor:
+    def forward(self, state: Tensor, time: Tensor, positions: Positions) -> Tensor:
         normed, gate = self.norm1(state, time)
-        state = torch.addcmul(state, gate, self.self_attn(normed, rotary_emb=rope))
+        state = torch.addcmul(state, gate, self.self_attn(normed, None, None, positions))
         normed, gate = self.norm2(state, time)
         return torch.addcmul(state, gate, self.ffn(normed))
 

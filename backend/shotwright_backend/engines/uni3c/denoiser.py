@@ -1,20 +1,21 @@
 """Wan's forward pass with the controller's residuals, split into what is done once a job and once a step."""
 
 from collections.abc import Sequence
-from functools import cache
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import torch
 from diffusers import WanTransformer3DModel
-from diffusers.models.attention_dispatch import dispatch_attention_fn
-from diffusers.models.transformers.transformer_wan import WanAttention
 from torch import Tensor
 from torch.nn import functional
 
-from .controller import IMAGE_MASK_CHANNELS, PATCH, Hints, PCDController, Rope
+from shotwright_protocol.quality import Step
 
-KeysAndValues = tuple[Tensor, Tensor]
-Context = tuple[KeysAndValues, ...]  # of the text, and of the image if the backbone takes one
+from . import memory
+from .attention import Context, Positions, PreparedCrossAttention, SelfAttention, quickest_kernels
+from .controller import IMAGE_MASK_CHANNELS, PATCH, PCDController, to_patches
+from .ranks import Layout
+from .shelf import Shelf
 
 
 class Prompt(NamedTuple):
@@ -31,100 +32,159 @@ class CameraControl(NamedTuple):
     rays: Tensor  # [B,6,4F-3,8H,8W]
 
 
-class _Pass(NamedTuple):
+class Controls(NamedTuple):
+    """What a shot's conditions come to, whatever the prompt and the seed."""
+
+    image_condition: Tensor  # [B,20,F,H,W]; with no channels for a text-to-video backbone
+    hints: Tensor | None = None  # from `Denoiser.hints`
+    pose: Tensor | None = None  # the body's latent and then the hands', for RealisDance
+
+
+@dataclass
+class _Pass:
+    number: int
     contexts: list[Context]  # for each block
     reference_tokens: Tensor | None
+    added: Tensor | None = None  # by all the blocks, at the last step that ran them
 
 
 class Job(NamedTuple):
-    """Everything that stays the same from step to step."""
+    """Everything that stays the same from step to step, for the tokens and the passes that this rank has."""
 
-    image_condition: Tensor  # [B,20,F,H,W]; with no channels for a text-to-video backbone
-    passes: list[_Pass]
-    hints: Hints | None
+    own: slice
+    condition_patches: Tensor
     pose_tokens: Tensor | None
-    rope: Rope
+    positions: Positions
+    hints: tuple[Tensor, Positions] | None
+    passes: list[_Pass]
+    pass_count: int
+    reuses: bool
 
 
 class Denoiser:
-    def __init__(self, backbone: WanTransformer3DModel, controller: PCDController | None) -> None:
-        self.backbone, self.controller = backbone, controller
-        self.dtype = backbone.patch_embedding.weight.dtype
+    def __init__(
+        self, backbone: WanTransformer3DModel, blocks: Shelf, controller: PCDController | None, layout: Layout
+    ) -> None:
+        self.backbone, self.blocks, self.controller, self._layout = backbone, blocks, controller, layout
+        self.dtype, self.device = backbone.patch_embedding.weight.dtype, backbone.patch_embedding.weight.device
+        self._control_blocks = controller and Shelf(self.device, controller.controlnet.controlnet_blocks)
         for block in backbone.blocks:
-            block.attn2.set_processor(_PreparedCrossAttention())
+            block.attn1.set_processor(SelfAttention())
+            block.attn2.set_processor(PreparedCrossAttention())
 
-    def prepare(
-        self,
-        prompts: Sequence[Prompt],
-        image_condition: Tensor,
-        camera: CameraControl | None,
-        pose: Tensor | None = None,
-    ) -> Job:
-        """`pose` is the body's latent and then the hands', for RealisDance."""
-        backbone, hints = self.backbone, None
-        if camera and self.controller:
-            image_mask = image_condition[:, :IMAGE_MASK_CHANNELS]
-            image_mask = functional.pad(image_mask, (0, 0, 0, 0, 0, 0, 0, IMAGE_MASK_CHANNELS - image_mask.shape[1]))
-            hints = self.controller.prepare(image_mask, *camera)
-        of_image = cache(self._image_context)  # Tensors hash by identity, and the passes mostly share one image.
-        passes = [self._prepare_pass(each, None if each.image is None else of_image(each.image)) for each in prompts]
+    def compile(self) -> None:
+        """A network's blocks are all alike, so one compilation serves them all."""
+        for block in (
+            *self.backbone.blocks,
+            *(self.controller.controlnet.controlnet_blocks if self.controller else ()),
+        ):
+            block.compile(fullgraph=self._layout.everyone.size == 1)
+
+    def make_room(self, tokens: int, passes: int) -> memory.Plan:
+        shelves = [self.blocks, self._control_blocks] if self._control_blocks else [self.blocks]
+        room = memory.free_bytes(self.device)
+        if self.device.type == "cuda":
+            room += sum(shelf.resident * shelf.block_bytes for shelf in shelves)
+        room -= memory.working_bytes(tokens, passes, self.backbone.patch_embedding.out_channels, self.dtype.itemsize)
+        sizes = [(len(shelf), shelf.block_bytes) for shelf in shelves]
+        plan = memory.plan_blocks(room, sizes[0], sizes[1] if self._control_blocks else (0, 0))
+        for shelf, count in zip(shelves, plan, strict=False):
+            shelf.keep(count)
+        return plan
+
+    def hints(self, image_condition: Tensor, camera: CameraControl) -> Tensor:
+        assert self.controller
+        image_mask = image_condition[:, :IMAGE_MASK_CHANNELS]
+        image_mask = functional.pad(image_mask, (0, 0, 0, 0, 0, 0, 0, IMAGE_MASK_CHANNELS - image_mask.shape[1]))
+        return self.controller.prepare(image_mask, *camera)
+
+    def prepare(self, prompts: Sequence[Prompt], controls: Controls, steps: Sequence[Step] = ()) -> Job:
+        backbone, (image_condition, hints, pose) = self.backbone, controls
+        ranks, numbers = self._layout.split(len(prompts), always_guided=all(step.guided for step in steps))
+        patches = to_patches(image_condition)
+        count, own = patches.shape[1], ranks.share(patches.shape[1])
+        passes = [_Pass(number, [], None) for number in numbers]
+        self._add_contexts(passes, prompts)
         if pose is None:
-            return Job(image_condition, passes, hints, None, backbone.rope(image_condition))
-        return Job(image_condition, passes, hints, backbone.pose_tokens(pose), backbone.rope_with_reference(pose))
+            pose_tokens, positions = None, Positions.of(backbone.rope(image_condition), own, ranks.shard(count))
+        else:
+            pose_tokens, rope = backbone.pose_tokens(pose)[:, own].contiguous(), backbone.rope_with_reference(pose)
+            of_video, of_photo = torch.arange(rope[0].shape[1], device=self.device).tensor_split([count])
+            in_photo = ranks.share(len(of_photo))
+            positions = Positions.of(
+                rope, torch.cat([of_video[own], of_photo[in_photo]]), ranks.shard(count, len(of_photo))
+            )
+            for each in passes:
+                each.reference_tokens = backbone.reference_tokens(prompts[each.number].reference)[:, in_photo]
+        steering = None
+        if self.controller and hints is not None:
+            steering = hints[:, own], Positions.of(self.controller.rope(image_condition), own, ranks.shard(count))
+        reuses = any(step.reused for step in steps)
+        return Job(own, patches[:, own], pose_tokens, positions, steering, passes, len(prompts), reuses)
 
-    def _image_context(self, embeds: Tensor) -> list[KeysAndValues]:
-        image = self.backbone.condition_embedder.image_embedder(embeds.to(self.dtype))
-        attentions = [block.attn2 for block in self.backbone.blocks]
-        return [(each.norm_added_k(each.add_k_proj(image)), each.add_v_proj(image)) for each in attentions]
+    def _add_contexts(self, passes: list[_Pass], prompts: Sequence[Prompt]) -> None:
+        embedder, own = self.backbone.condition_embedder, [prompts[each.number] for each in passes]
+        texts = [embedder.text_embedder(prompt.text.to(self.dtype)) for prompt in own]
+        # Tensors hash by identity, and the passes mostly share one image.
+        given = {prompt.image for prompt in own if prompt.image is not None}
+        images = {image: embedder.image_embedder(image.to(self.dtype)) for image in given}
+        for block in self.blocks:
+            part = block.get_submodule("attn2").get_submodule
+            of_images = {
+                image: (part("norm_added_k")(part("add_k_proj")(embeds)), part("add_v_proj")(embeds))
+                for image, embeds in images.items()
+            }
+            for each, prompt, text in zip(passes, own, texts, strict=True):
+                of_text = part("norm_k")(part("to_k")(text)), part("to_v")(text)
+                each.contexts.append((of_text,) if prompt.image is None else (of_text, of_images[prompt.image]))
 
-    def _prepare_pass(self, prompt: Prompt, image_context: list[KeysAndValues] | None) -> _Pass:
-        text = self.backbone.condition_embedder.text_embedder(prompt.text.to(self.dtype))
-        attentions = [block.attn2 for block in self.backbone.blocks]
-        text_context = [(each.norm_k(each.to_k(text)), each.to_v(text)) for each in attentions]
-        sources = [text_context] if image_context is None else [text_context, image_context]
-        reference = None if prompt.reference is None else self.backbone.reference_tokens(prompt.reference)
-        return _Pass(list(zip(*sources, strict=True)), reference)
-
-    def __call__(self, job: Job, latents: Tensor, timestep: Tensor, control_strength: float) -> list[Tensor]:
-        """The float32 velocity under each prompt. The controller sees no text, so it runs once for them all."""
-        backbone, controller, embedder = self.backbone, self.controller, self.backbone.condition_embedder
+    def __call__(self, job: Job, latents: Tensor, timestep: Tensor, step: Step) -> list[Tensor]:
+        """The float32 velocity under each prompt, or with no guidance under the first alone."""
+        backbone, embedder = self.backbone, self.backbone.condition_embedder
         time = embedder.time_embedder(embedder.timesteps_proj(timestep)).to(self.dtype)
-        modulation = embedder.time_proj(functional.silu(time)).unflatten(1, (6, -1))
-        control = controller(latents, time, job.hints) if controller and job.hints and control_strength else []
-        patches = backbone.patch_embedding(torch.cat([latents, job.image_condition], 1).to(self.dtype))
-        video = patches.flatten(2).transpose(1, 2).contiguous()
+        whole = to_patches(latents)
+        patches, weight, bias = whole[:, job.own], backbone.patch_embedding.weight, backbone.patch_embedding.bias
+        video = functional.linear(
+            torch.cat([patches, job.condition_patches], 2).to(self.dtype), weight.flatten(1), bias
+        )
         if job.pose_tokens is not None:
             video += job.pose_tokens
 
-        velocities, of_video = [], slice(video.shape[1])
-        for contexts, reference in job.passes:
-            tokens = video if reference is None else torch.cat([video, reference], 1)
-            for at, (block, context) in enumerate(zip(backbone.blocks, contexts, strict=True)):
-                tokens = block(tokens, context, modulation, job.rope)
-                if controller and at < len(control):
-                    tokens[:, of_video].add_(controller.residual(at, control[at]), alpha=control_strength)
-            velocities.append(self._to_video(tokens[:, of_video], time, patches.shape[2:]))
-        return velocities
+        passes = [each for each in job.passes if step.guided or each.number == 0]
+        if step.reused:
+            outputs = [video + each.added for each in passes]  # type: ignore[operator]
+        else:
+            with quickest_kernels(self.device):
+                outputs = self._run_blocks(job, passes, video, patches, time, step.control_strength)
+            for each, output in zip(passes if job.reuses else (), outputs, strict=False):
+                each.added = output - video
 
-    def _to_video(self, tokens: Tensor, time: Tensor, grid: torch.Size) -> Tensor:
-        shift, scale = (self.backbone.scale_shift_table + time[:, None]).chunk(2, dim=1)
-        normed = (self.backbone.norm_out(tokens.float()) * (1 + scale) + shift).to(self.dtype)
-        cells = self.backbone.proj_out(normed).view(len(tokens), *grid, *PATCH, -1)  # [B, f,h,w, 1,2,2, C]
-        return cells.permute(0, 7, 1, 4, 2, 5, 3, 6).flatten(6, 7).flatten(4, 5).flatten(2, 3).float()
+        cells = whole.new_zeros(job.pass_count if step.guided else 1, *whole.shape)
+        shift, scale = (backbone.scale_shift_table + time[:, None]).chunk(2, dim=1)
+        for each, output in zip(passes, outputs, strict=True):
+            normed = torch.addcmul(shift, backbone.norm_out(output.float()), 1 + scale).to(self.dtype)
+            cells[each.number, :, job.own] = backbone.proj_out(normed)
+        self._layout.add_up(cells)
+        grid = (side // patch for side, patch in zip(latents.shape[2:], PATCH, strict=True))
+        cells = cells.view(*cells.shape[:2], *grid, *PATCH, -1)  # [passes, B, f,h,w, 1,2,2, C]
+        return list(cells.permute(0, 1, 8, 2, 5, 3, 6, 4, 7).reshape(len(cells), *latents.shape))
 
-
-class _PreparedCrossAttention:
-    """Wan's cross-attention, given keys and values where it expects the text."""
-
-    _attention_backend = None  # diffusers' set_attention_backend writes here.
-
-    def __call__(self, attention: WanAttention, tokens: Tensor, context: Context, *unused: Any) -> Tensor:
-        def heads(values: Tensor) -> Tensor:
-            return values.unflatten(2, (attention.heads, -1))
-
-        query = heads(attention.norm_q(attention.to_q(tokens)))
-        from_text, *from_image = (
-            dispatch_attention_fn(query, heads(keys), heads(values), backend=self._attention_backend)
-            for keys, values in context
-        )
-        return attention.to_out[0](sum(from_image, from_text).flatten(2))
+    def _run_blocks(
+        self, job: Job, passes: list[_Pass], video: Tensor, patches: Tensor, time: Tensor, strength: float
+    ) -> list[Tensor]:
+        """The passes take each block together, so it is fetched once. The controller sees no text, and runs once."""
+        controller, control, of_video = self.controller, [], slice(video.shape[1])
+        if controller and self._control_blocks and job.hints and strength:
+            control = controller(self._control_blocks, patches, time, *job.hints)
+        modulation = self.backbone.condition_embedder.time_proj(functional.silu(time)).unflatten(1, (6, -1))
+        states = [
+            video if each.reference_tokens is None else torch.cat([video, each.reference_tokens], 1) for each in passes
+        ]
+        for at, block in enumerate(self.blocks):
+            for number, each in enumerate(passes):
+                states[number] = block(states[number], each.contexts[at], modulation, job.positions)
+            if controller and control:
+                residual = controller.residual(at, control.pop(0))
+                for tokens in states:
+                    tokens[:, of_video].add_(residual, alpha=strength)
+        return [tokens[:, of_video] for tokens in states]

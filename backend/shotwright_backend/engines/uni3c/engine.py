@@ -1,124 +1,143 @@
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Mapping
+from contextlib import nullcontext
+from functools import partial
+from typing import Any
 
 import numpy as np
 import torch
 from msgspec.structs import replace
 
 from shotwright_protocol.progress import Reporter
+from shotwright_protocol.quality import plan_steps, work_of
 from shotwright_protocol.tasks import Settings
 from shotwright_stage.conditions import Conditions
-from shotwright_stage.conform import model_frame_count
+from shotwright_stage.conform import FRAME_STEP, model_frame_count, token_count
 from shotwright_stage.errors import InputError
 from shotwright_stage.growth import DepthEstimator
 from shotwright_stage.long_shot import film
 
-from ...models import CONTROLLER, REALISDANCE, WAN, WAN_MOVE
 from .. import Models, steering_of
+from .conditioning import Encoded, encode_window
 from .controller import LATENT_CHANNELS
-from .denoiser import CameraControl, Job, Prompt
-from .encoders import Encoders
-from .inputs import Inputs
+from .denoiser import Denoiser
+from .encoders import Encoders, load_networks
+from .glimpses import to_bytes
+from .ranks import Layout
 from .sampler import make_scheduler, sample
-from .wan_move import carry_along
-from .weights import load_controller, load_denoiser, load_schedule, locate_backbone
-
-Report = Callable[[str, int, int], None]  # stage, step and steps
+from .team import Team, join_team
+from .weights import load_models, load_schedule, locate_backbone, precision_of
+from .window_report import WindowReport
 
 
 class Uni3CEngine:
-    def __init__(self, models: Models, device: str, estimate_depth: DepthEstimator | None = None) -> None:
-        self._device, self._estimate_depth, self._follows_tracks = torch.device(device), estimate_depth, models.tracks
-        self._dtype = getattr(torch, models.dtype or ("bfloat16" if device == "cuda" else "float32"))
-        controller = load_controller(models.controller or CONTROLLER.name) if models.camera_control else None
-        folder = locate_backbone(
-            models.backbone or (REALISDANCE if models.people else WAN_MOVE if models.tracks else WAN).name
-        )
-        self.denoiser = load_denoiser(folder, controller, self._dtype, self._device, models.people)
-        self._takes_image = bool(self.denoiser.backbone.config.image_dim)
-        self.encoders = Encoders(folder, self._dtype, self._device, self._takes_image)
-        self._schedule = load_schedule(folder)
+    def __init__(
+        self,
+        denoiser: Denoiser,
+        encoders: Encoders,
+        schedule: Mapping[str, Any],
+        follows_tracks: bool = False,
+        team: Team | None = None,
+    ) -> None:
+        self.denoiser, self.encoders, self._schedule = denoiser, encoders, schedule
+        self._follows_tracks, self._team = follows_tracks, team
+        self.estimate_depth: DepthEstimator | None = None
+        self.tflops: float | None = None  # at the last job's steps, counted as if the networks were the published ones
+        self._last: tuple[str, Encoded] | None = None
+
+    @classmethod
+    def load(cls, models: Models, device_name: str, kept: dict[Any, Encoders] | None = None) -> "Uni3CEngine":
+        """`kept` holds encoders from one load to the next, as those do not change with the quality."""
+        device, team, kept = torch.device(device_name), join_team(), {} if kept is None else kept
+        folder, dtype = locate_backbone(models), precision_of(models, device)
+        if (folder, dtype) not in kept:
+            kept.clear()
+        denoiser = team.load(models) if team else load_models(models, device, Layout())
+        if not kept:
+            networks = load_networks(folder, dtype, takes_image=bool(denoiser.backbone.config.image_dim))
+            kept[folder, dtype] = Encoders(networks, dtype, device)
+        return cls(denoiser, kept[folder, dtype], load_schedule(folder), models.tracks, team)
 
     def generate(self, conditions: Conditions, settings: Settings, report: Reporter) -> Iterator[np.ndarray]:
-        count, noises = len(conditions.windows()), self._noises(conditions, settings.seed)
+        spans, noises = conditions.windows(), self._noises(conditions, settings.seed)
         settings = replace(settings, camera_control=steering_of(conditions, settings).camera)
 
         def make_window(number: int, window: Conditions, tail: np.ndarray | None) -> np.ndarray:
-            own_settings = replace(settings, prompt=settings.prompt_of(number))
-            return self._generate_window(window, own_settings, next(noises), _in_window(report, number, count), tail)
+            own, in_window = replace(settings, prompt=settings.prompt_of(number)), WindowReport(report, number, spans)
+            # TF32 keeps ten bits, which is not what someone who asks for float32 wants.
+            exactness = torch.backends.cudnn.flags(enabled=True, allow_tf32=self.denoiser.dtype != torch.float32)
+            with torch.inference_mode(), exactness:
+                latents = self.denoise(window, own, next(noises).to(self.denoiser.device), in_window, tail)
+                return self.decode(latents, in_window)[: len(window.cameras)]
 
         def estimate_depth(picture: np.ndarray, focal_px: float) -> np.ndarray:
-            assert self._estimate_depth
+            assert self.estimate_depth
             report("Growing the set")
-            return self._estimate_depth(picture, focal_px)
+            return self.estimate_depth(picture, focal_px)
 
-        grows = settings.grow_set and self._estimate_depth
+        grows = settings.grow_set and self.estimate_depth
         return film(conditions, make_window, settings.camera_control, estimate_depth if grows else None)
-
-    def _generate_window(
-        self, window: Conditions, settings: Settings, noise: torch.Tensor, report: Report, tail: np.ndarray | None
-    ) -> np.ndarray:
-        # TF32 keeps ten bits, which is not what someone who asks for float32 wants.
-        with torch.inference_mode(), torch.backends.cudnn.flags(enabled=True, allow_tf32=self._dtype != torch.float32):
-            latents = self.denoise(window, settings, noise.to(self._device), report, tail)
-            report("Decoding", 0, 0)
-            frames = self.encoders.decode(latents)[: len(window.cameras)].cpu().numpy()
-        if not np.isfinite(frames).all():
-            raise InputError("The model's output is not finite. Lower the guidance or control strength.")
-        return frames
 
     def denoise(
         self,
         window: Conditions,
         settings: Settings,
         noise: torch.Tensor,
-        report: Report,
+        report: WindowReport,
         tail: np.ndarray | None = None,
     ) -> torch.Tensor:
         """`tail` is the end of the window before, [4n+1,H,W,3] in 0..1, which this one starts with."""
-        opening = known = None
+        people, tokens = bool(window.figures), token_count(window.size, len(window.cameras))
+        steps = plan_steps(settings, people)
+        texts = [settings.prompt, settings.negative_prompt][: 1 + steps[0].guided]
+        self.denoiser.make_room(tokens, len(texts))
+        report("Encoding the prompt")
+        embeds = list(map(self.encoders.text, texts))
+        known = None
         if tail is not None:
-            opening = (tail[0] * 255 + 0.5).astype(np.uint8)
-            known = self.encoders.video(torch.tensor(tail, device=self._device).permute(3, 0, 1, 2)[None] * 2 - 1)
-        job = self._prepare(window, opening, settings, noise, report)
-        steps = sample(self.denoiser, job, make_scheduler(self._schedule, settings.steps), noise, settings, known)
-        report("Sampling", 0, settings.steps)
-        for step, latents in enumerate(steps, 1):
-            latents.sum().item()  # Wait for the GPU, so that progress and cancelling keep pace with it.
-            report("Sampling", step, settings.steps)
+            video = torch.tensor(tail, device=noise.device).permute(3, 0, 1, 2)[None] * 2 - 1
+            known = self.encoders.vae.encode(video.tensor_split(list(range(1, len(tail), FRAME_STEP)), dim=2))
+        encoded = self._encoded(window, tail, report)
+        given = encoded.prompts(embeds), encoded.controls, steps
+        scheduler = make_scheduler(self._schedule, len(steps), is_draft=settings.quality == "draft")
+        with (
+            self._team.sampling(self.denoiser, *given, tokens)
+            if self._team
+            else nullcontext(partial(self.denoiser, self.denoiser.prepare(*given)))
+        ) as denoise:
+            sampled = sample(denoise, scheduler, steps, settings.guidance_for(people), noise, known)
+            work = [work_of(step, tokens, settings.uses_fp8) for step in steps]
+            report.sampling(0, work)
+            for done, (latents, clean) in enumerate(sampled, 1):  # noqa: B007 (the last are returned)
+                # Fetching the pictures waits for the GPU, so progress and cancelling keep pace with it.
+                report.sampling(done, work, encoded.rough(clean))
+        self.tflops = report.tflops or self.tflops
         return latents
 
-    def _prepare(
-        self, window: Conditions, opening: np.ndarray | None, settings: Settings, noise: torch.Tensor, report: Report
-    ) -> Job:
-        inputs, people = Inputs(window, self._device, opening), bool(window.figures)
-        # RealisDance takes the photo as a reference in every window. Wan takes each window's first frame.
-        encoders, image = self.encoders, inputs.image if people else inputs.opening
-        report("Encoding the prompt and the photo", 0, 0)
-        prompts = [self._prompt(settings.prompt, image, inputs.still(image), people)]
-        if settings.guidance_for(people) > 1 and (settings.camera_control or not people):
-            prompts.append(prompts[0]._replace(text=encoders.text(settings.negative_prompt)))
-        elif settings.guidance_for(people) > 1:  # On its own, RealisDance is guided away from a grey photo too.
-            grey = np.full_like(image, 128), torch.zeros_like(inputs.still(image))
-            prompts.append(self._prompt(settings.negative_prompt, *grey, people))
-        first_frame = noise[:, :0]
-        if self._takes_image:
-            first_frame = encoders.first_frame(inputs.still(image), inputs.frame_count, given=not people)
-        if self._follows_tracks and window.tracks:
-            # For both guidance passes. The authors' code names an unedited copy, but edits that too, in place.
-            first_frame = carry_along(first_frame, window.tracks, window.size)
-        camera = pose = None
-        if people:
-            report("Encoding the people", 0, 0)
-            pose = torch.cat([encoders.video(video) for video in inputs.body_and_hands()], dim=1)
-        if settings.camera_control:
-            report("Encoding the point render", 0, 0)
-            render, hole_mask = inputs.render_and_holes()
-            camera = CameraControl(encoders.video(render), hole_mask, inputs.rays())
-        return self.denoiser.prepare(prompts, first_frame, camera, pose)
+    def decode(self, latents: torch.Tensor, report: WindowReport) -> np.ndarray:
+        """[F,H,W,3] in 0..1."""
+        if not latents.isfinite().all():
+            raise InputError("The model's output is not finite. Lower the guidance or control strength.")
+        length, rows, columns = latents.shape[2:]
+        frames, done = torch.empty(FRAME_STEP * length - 3, 8 * rows, 8 * columns, 3), 0
+        for chunk in self.encoders.vae.decode(latents):
+            pictures = chunk[0].movedim(0, -1).mul_(0.5).add_(0.5)
+            frames[done : done + len(pictures)] = pictures
+            report.decoded(done, to_bytes(pictures))
+            done += len(pictures)
+        return frames.numpy()
 
-    def _prompt(self, text: str, image: np.ndarray, photo: torch.Tensor, people: bool) -> Prompt:
-        embeds = self.encoders.image(image) if self._takes_image else None
-        return Prompt(self.encoders.text(text), embeds, self.encoders.video(photo) if people else None)
+    def _encoded(self, window: Conditions, tail: np.ndarray | None, report: WindowReport) -> Encoded:
+        """A shot's first window is kept for its next take. The later ones depend on what was generated before them."""
+        if tail is not None:
+            opening = (tail[0] * 255 + 0.5).astype(np.uint8)
+            return encode_window(window, opening, self.encoders, self.denoiser, self._follows_tracks, report)
+        if not (window.key and self._last and self._last[0] == window.key):
+            self._last = None
+            self._last = (
+                window.key,
+                encode_window(window, None, self.encoders, self.denoiser, self._follows_tracks, report),
+            )
+        return self._last[1]
 
     def _noises(self, conditions: Conditions, seed: int) -> Iterator[torch.Tensor]:
         """For each window. Drawn on the CPU, so that a seed means the same on every machine."""
@@ -135,8 +154,3 @@ class Uni3CEngine:
                 yield torch.randn(shape(len(span)), generator=random)
             else:
                 yield torch.tensor(given[:, :, span.start // 4 :][:, :, : shape(len(span))[2]], dtype=torch.float32)
-
-
-def _in_window(report: Reporter, window: int, windows: int) -> Report:
-    """Steps are counted over the whole shot, so that the time left is too."""
-    return lambda stage, step, steps: report(stage, window * steps + step, windows * steps)

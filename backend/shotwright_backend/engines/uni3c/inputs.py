@@ -1,7 +1,7 @@
 """Conditions as the tensors that the networks take."""
 
 import itertools
-from collections.abc import Iterable
+from collections.abc import Iterator
 
 import numpy as np
 import torch
@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn.functional import interpolate
 
 from shotwright_stage.conditions import Conditions
-from shotwright_stage.conform import model_frame_count
+from shotwright_stage.conform import FRAME_STEP, model_frame_count
 from shotwright_stage.photo_set import resize_photo
 
 from .rays import pluecker_rays
@@ -30,16 +30,16 @@ class Inputs:
         """[1,3,1,H,W]."""
         return self._picture(picture)[:, :, None]
 
-    def render_and_holes(self) -> tuple[Tensor, ...]:
-        """[1,3,F,H,W], and [1,1,F,H,W] with 1 in holes."""
+    def render_and_holes(self) -> Iterator[tuple[Tensor, ...]]:
+        """Chunks of [1,3,F,H,W], and of [1,1,F,H,W] with 1 in holes."""
         frames = self._conditions.frames()
         first_holes = next(frames).hole_mask * (self.opening is self.image)  # A generated frame has none.
         opened = itertools.chain([(self.opening, first_holes)], frames)
-        return self._videos((self._picture(render), self._mask(holes)) for render, holes in opened)
+        return self._chunks((self._picture(render), self._mask(holes)) for render, holes in opened)
 
-    def body_and_hands(self) -> tuple[Tensor, ...]:
+    def body_and_hands(self) -> Iterator[tuple[Tensor, ...]]:
         assert self._conditions.figures
-        return self._videos(
+        return self._chunks(
             (self._picture(each.body), self._picture(each.hands)) for each in self._conditions.figures()
         )
 
@@ -50,15 +50,12 @@ class Inputs:
             cameras.take(np.minimum(np.arange(self.frame_count), len(cameras) - 1)), self._size, self._device
         )
 
-    def _videos(self, frames: Iterable[tuple[Tensor, ...]]) -> tuple[Tensor, ...]:
-        for at, planes in enumerate(frames):
-            if at == 0:
-                videos = tuple(plane.new_empty(*plane.shape[:2], self.frame_count, *self._shape) for plane in planes)
-            for video, plane in zip(videos, planes, strict=True):
-                video[:, :, at] = plane
-        for video in videos:
-            video[:, :, at + 1 :] = video[:, :, at : at + 1]
-        return videos
+    def _chunks(self, frames: Iterator[tuple[Tensor, ...]]) -> Iterator[tuple[Tensor, ...]]:
+        """As the VAE takes them: the first frame, and then four at a time."""
+        for length in [1] + [FRAME_STEP] * (self.frame_count // FRAME_STEP):
+            chunk = list(itertools.islice(frames, length))
+            chunk += chunk[-1:] * (length - len(chunk))
+            yield tuple(torch.stack(planes, dim=2) for planes in zip(*chunk, strict=True))
 
     def _picture(self, picture: np.ndarray) -> Tensor:
         pixels = torch.tensor(picture, device=self._device).permute(2, 0, 1)[None] / 255 * 2 - 1

@@ -5,7 +5,8 @@ from diffusers import WanTransformer3DModel
 from diffusers.configuration_utils import register_to_config
 from torch import Tensor, nn
 
-from .controller import PATCH, Rope
+from .attention import Rope
+from .controller import PATCH
 
 _REFERENCE_FRAME = 81
 

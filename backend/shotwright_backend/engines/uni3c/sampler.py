@@ -1,45 +1,51 @@
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
-from diffusers import UniPCMultistepScheduler
+from diffusers import FlowMatchEulerDiscreteScheduler, SchedulerMixin, UniPCMultistepScheduler
 from torch import Tensor
 
-from shotwright_protocol.tasks import Settings
+from shotwright_protocol.quality import Step
 
-from .denoiser import Denoiser, Job
+_DRAFT_SHIFT = 5
 
 
-def make_scheduler(config: Mapping[str, Any], steps: int) -> UniPCMultistepScheduler:
+class Sampled(NamedTuple):
+    latents: Tensor
+    clean: Tensor  # where they would end if they went straight on
+
+
+def make_scheduler(config: Mapping[str, Any], steps: int, is_draft: bool = False) -> SchedulerMixin:
     """The schedule that the authors sampled with. Left to itself, today's diffusers starts from 1, not 0.999."""
-    scheduler = UniPCMultistepScheduler.from_config(config)
-    scheduler.set_timesteps(sigmas=0.999 * np.arange(steps, 0, -1) / steps)
+    levels = np.arange(steps, 0, -1) / steps
+    if is_draft:  # The levels that the LoRA was distilled at.
+        scheduler = FlowMatchEulerDiscreteScheduler(shift=_DRAFT_SHIFT)
+        scheduler.set_timesteps(sigmas=levels)
+    else:
+        scheduler = UniPCMultistepScheduler.from_config(config)
+        scheduler.set_timesteps(sigmas=0.999 * levels)
     scheduler.set_begin_index(0)  # Otherwise it looks the step up, and many steps can share a timestep.
     return scheduler
 
 
 def sample(
-    denoiser: Denoiser,
-    job: Job,
-    scheduler: UniPCMultistepScheduler,
+    denoise: Callable[[Tensor, Tensor, Step], list[Tensor]],
+    scheduler: SchedulerMixin,
+    steps: Sequence[Step],
+    guidance: float,
     noise: Tensor,
-    settings: Settings,
     known: Tensor | None = None,
-) -> Iterator[Tensor]:
-    """The latents after each step. Their first frames are led straight to `known`, so that the rest follows on."""
+) -> Iterator[Sampled]:
+    """After each step. The first frames are led straight to `known`, so that the rest follows on."""
     latents, held = noise, slice(0 if known is None else known.shape[2])
     if known is not None:
         latents = noise.clone()
         latents[:, :, held] = known.lerp(noise[:, :, held], float(scheduler.sigmas[0]))
-    for step, timestep in enumerate(scheduler.timesteps):
-        controlled = settings.control_start <= step / settings.steps < settings.control_end
-        strength = settings.control_strength if controlled else 0
-        velocity, *unguided = denoiser(job, latents, timestep[None].to(noise.device), strength)
+    for step, timestep, level in zip(steps, scheduler.timesteps, scheduler.sigmas.tolist(), strict=False):
+        velocity, *unguided = denoise(latents, timestep[None].to(noise.device), step)
         if unguided:
-            velocity = unguided[0] + settings.guidance_for(people=job.pose_tokens is not None) * (
-                velocity - unguided[0]
-            )
+            velocity = unguided[0] + guidance * (velocity - unguided[0])
         if known is not None:
             velocity[:, :, held] = noise[:, :, held] - known
-        latents = scheduler.step(velocity, timestep, latents, return_dict=False)[0]
-        yield latents
+        clean, latents = latents - level * velocity, scheduler.step(velocity, timestep, latents, return_dict=False)[0]
+        yield Sampled(latents, clean)

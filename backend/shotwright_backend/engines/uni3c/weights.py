@@ -1,7 +1,8 @@
-"""The published backbone and controller, checked against each other."""
+"""The published backbone and controller, checked against each other and put on the device."""
 
 import dataclasses
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,18 +10,43 @@ import torch
 from accelerate import init_empty_weights
 from diffusers import UniPCMultistepScheduler, WanTransformer3DModel
 
+from shotwright_protocol.tasks import Lora
 from shotwright_stage.errors import InputError
 
 from ...checkpoints import fill_strictly, load_strictly, loading, locate
-from ...models import CONTROLLER, REALISDANCE, WAN
-from . import original_layout
+from ...hardware import can_compile
+from ...models import CONTROLLER, REALISDANCE, WAN, WAN_MOVE
+from .. import Models
+from . import memory, original_layout
 from .controller import ControllerConfig, PCDController
 from .denoiser import Denoiser
+from .fp8 import has_fp8, quantise_block
+from .lora import LoraFile
+from .ranks import Layout
 from .realisdance import RealisDanceTransformer
+from .shelf import Shelf
+
+_USUAL_TOKENS = 30_240
 
 
-def locate_backbone(name: str) -> Path:
+def locate_backbone(models: Models) -> Path:
+    name = models.backbone or (REALISDANCE if models.people else WAN_MOVE if models.tracks else WAN).name
     return locate(name, ["*.json", "*.safetensors", "tokenizer/*", *original_layout.FILES])
+
+
+def precision_of(models: Models, device: torch.device) -> torch.dtype:
+    return getattr(torch, models.dtype or ("bfloat16" if device.type == "cuda" else "float32"))
+
+
+def load_models(models: Models, device: torch.device, layout: Layout) -> Denoiser:
+    memory.cap_allocator(device)
+    dtype = precision_of(models, device)
+    controller = load_controller(models.controller or CONTROLLER.name) if models.camera_control else None
+    backbone = load_backbone(locate_backbone(models), dtype, models.people)
+    denoiser = assemble(backbone, controller, device, models.loras, models.fp8, layout)
+    if can_compile(device.type):
+        denoiser.compile()
+    return denoiser
 
 
 def load_schedule(backbone: Path) -> dict[str, Any]:
@@ -45,9 +71,7 @@ def load_controller(name: str) -> PCDController:
         return fill_strictly(controller, torch.load(path, map_location="cpu", weights_only=True), path).float()
 
 
-def load_denoiser(
-    backbone: Path, controller: PCDController | None, dtype: torch.dtype, device: torch.device, people: bool = False
-) -> Denoiser:
+def load_backbone(backbone: Path, dtype: torch.dtype, people: bool = False) -> WanTransformer3DModel:
     is_original = original_layout.is_original(backbone)
     folder = backbone if is_original else backbone / "transformer"
     with loading(folder / "config.json"):
@@ -63,15 +87,47 @@ def load_denoiser(
     else:
         model_class = RealisDanceTransformer if people else WanTransformer3DModel
         transformer = load_strictly(model_class, folder, dtype, ("norm_added_q",))
-    config = transformer.config
-    if (config.in_channels, bool(config.image_dim)) not in ((36, True), (16, False)):
+    if (transformer.config.in_channels, bool(transformer.config.image_dim)) not in ((36, True), (16, False)):
         raise InputError(f"{backbone} is not a Wan2.1 image-to-video or text-to-video model. Use {WAN.name}.")
+    return transformer
+
+
+def assemble(
+    backbone: WanTransformer3DModel,
+    controller: PCDController | None,
+    device: torch.device,
+    loras: Sequence[Lora] = (),
+    fp8: bool = False,
+    layout: Layout = Layout(),  # noqa: B008 (it is frozen)
+) -> Denoiser:
+    """Each block goes to the device by itself, to be merged and quantised, so the weights are never held twice."""
+    dtype, width = backbone.patch_embedding.weight.dtype, backbone.patch_embedding.out_channels
     if controller:
-        steering, width = controller.config, config.num_attention_heads * config.attention_head_dim
-        if {steering.conv_out_dim, steering.time_embed_dim} != {width} or steering.num_layers > config.num_layers:
+        steering, depth = controller.config, len(backbone.blocks)
+        if {steering.conv_out_dim, steering.time_embed_dim} != {width} or steering.num_layers > depth:
             raise InputError(
-                f"The controller steers {steering.num_layers} blocks of width {steering.conv_out_dim}, but {backbone} "
-                f"has {config.num_layers} of width {width}. Use models that belong together."
+                f"The controller steers {steering.num_layers} blocks of width {steering.conv_out_dim}, but the "
+                f"backbone has {depth} of width {width}. Use models that belong together."
             )
         controller = controller.set_precision(dtype).to(device)
-    return Denoiser(transformer.to(device), controller)
+    files = [LoraFile(lora, backbone) for lora in loras]
+
+    def put_on_device(name: str, parameter: torch.Tensor) -> None:
+        parameter.data = parameter.data.to(device)
+        for file in files:
+            file.merge_into(name, parameter)
+
+    backbone.rope.to(device)
+    for name, parameter in backbone.named_parameters():
+        if not name.startswith("blocks."):
+            put_on_device(name, parameter)
+    shelf = Shelf(device)
+    for at, block in enumerate(backbone.blocks):
+        for name, parameter in block.named_parameters(f"blocks.{at}"):
+            put_on_device(name, parameter)
+        if fp8 and has_fp8(device):
+            quantise_block(block)
+        shelf.add(
+            block, stays=memory.free_bytes(device) > memory.working_bytes(_USUAL_TOKENS, 2, width, dtype.itemsize)
+        )
+    return Denoiser(backbone, shelf, controller, layout)
