@@ -12,6 +12,7 @@ import skimage.data
 import torch
 
 from bench.rasteriser import orbit
+from bench.working_memory import peaks
 from shotwright_backend.engines.uni3c import engine
 from shotwright_backend.engines.uni3c.glimpses import RoughDecoder
 from shotwright_backend.failures import explain
@@ -150,3 +151,8 @@ def test_running_out_of_memory_fails_that_job_only(tiny_models, monkeypatch):
     assert "480p" in explain(failure.value)[1]
     hook.remove()
     np.testing.assert_array_equal(generated(), expected)
+
+
+def test_a_full_size_draft_fits_the_room_that_its_plan_leaves():
+    stages, room = peaks(Size(768, 480), passes=1, fp8=True)
+    assert 0.7 * room < max(stages.values()) < room < 8e9

@@ -19,7 +19,7 @@ class GeoCalib:
                 "GeoCalib is not installed beside the backend. "
                 "Run `pip install git+https://github.com/cvg/GeoCalib`, or level by the floor."
             ) from error
-        self.network: Any = geocalib.GeoCalib(weights).to(device())
+        self.network: Any = geocalib.GeoCalib(weights)
 
     def __call__(self, photo: np.ndarray, focal_px: float | None) -> tuple[np.ndarray, float]:
         pixels = torch.tensor(photo, device=device()).permute(2, 0, 1) / 255

@@ -14,7 +14,6 @@ from transformers import (
 )
 
 from ..checkpoints import load_strictly, loading, locate
-from ..hardware import device
 from ..models import DETECTOR, KEYPOINTS
 
 MOVERS = (
@@ -84,8 +83,8 @@ class KeypointFinder:
         """[N,17,3]: x, y and confidence."""
         coco_boxes = [np.hstack([boxes[:, :2], boxes[:, 2:] - boxes[:, :2]]).tolist()]
         pixels = self._processor(photo, coco_boxes, return_tensors="pt", input_data_format="channels_last").pixel_values
-        coco_expert = torch.zeros(len(pixels), dtype=torch.long, device=device())
-        seen = self.network(pixels.to(device()), dataset_index=coco_expert)
+        coco_expert = torch.zeros(len(pixels), dtype=torch.long, device=self.network.device)
+        seen = self.network(pixels.to(self.network.device), dataset_index=coco_expert)
         (people,) = self._processor.post_process_pose_estimation(seen, coco_boxes)
         # Its pixel centres are on whole numbers.
         return np.array([np.column_stack([each["keypoints"] + 0.5, each["scores"]]) for each in people], np.float32)

@@ -8,7 +8,6 @@ from torch.nn.functional import interpolate
 from transformers import Sam2Model
 
 from ..checkpoints import load_strictly, loading, locate
-from ..hardware import device
 from ..models import SEGMENTER
 
 _NEARLY_AS_SURE = 0.8
@@ -43,7 +42,11 @@ class Segmenter:
         return ~_without_specks(~mask, mask.sum() * _PINHOLE)
 
     def _logits(self, photo: np.ndarray, pick: np.ndarray) -> Tensor:
-        corners = torch.tensor(pick * np.tile(np.divide(self._size, photo.shape[:2])[::-1], 2)).float().to(device())
+        corners = (
+            torch.tensor(pick * np.tile(np.divide(self._size, photo.shape[:2])[::-1], 2))
+            .float()
+            .to(self.network.device)
+        )
         if (pick[2:] == pick[:2]).all():
             seen = self.network(image_embeddings=self._embeddings(photo), input_points=corners[:2].view(1, 1, 1, 2))
             # A click may mean a wheel or the car. An artist moves whole things, so take the largest good answer.
@@ -59,7 +62,7 @@ class Segmenter:
         """They are nearly all the work, and an artist picks several things from one photo."""
         if not (self._seen and np.array_equal(self._seen[0], photo)):
             pixels = ((torch.tensor(photo) / 255 - self._mean) / self._deviation).permute(2, 0, 1)[None]
-            pixels = interpolate(pixels, self._size, mode="bilinear", antialias=True).to(device())
+            pixels = interpolate(pixels, self._size, mode="bilinear", antialias=True).to(self.network.device)
             self._seen = photo, self.network.get_image_embeddings(pixels)
         return self._seen[1]
 

@@ -42,7 +42,7 @@ class Fp8Linear(nn.Module):
     def forward(self, tokens: Tensor) -> Tensor:
         rows, scale = _quantised(tokens.flatten(0, -2))
         product = torch._scaled_mm(rows, self.weight.T, self.one, self.one, out_dtype=tokens.dtype, use_fast_accum=True)
-        return (product * scale * self.scale + self.bias).type_as(tokens).unflatten(0, tokens.shape[:-1])
+        return (product * scale).mul_(self.scale).add_(self.bias).type_as(tokens).unflatten(0, tokens.shape[:-1])
 
 
 def _quantised(rows: Tensor) -> tuple[Tensor, Tensor]:

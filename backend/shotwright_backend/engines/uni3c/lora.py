@@ -83,6 +83,8 @@ def _locate(name: str) -> Path:
     path, parts = Path(name).expanduser(), name.split("/", 2)
     if path.suffix != ".safetensors":
         raise InputError(f"{name} is not a .safetensors file, which a LoRA must be.")
-    if path.is_file() or len(parts) < 3 or name.startswith((".", "/", "~")):
+    if path.is_file():
         return path
+    if len(parts) < 3 or name.startswith((".", "/", "~")):
+        raise InputError(f"The backend has no LoRA at {name}. Give a file there, or owner/model/file on the hub.")
     return locate("/".join(parts[:2]), [parts[2]]) / parts[2]

@@ -11,6 +11,7 @@ from ...hardware import MEMORY_VARIABLE
 GB = 10**9
 _WIDTH = 5120  # of the backbone that the figures below are for
 # For each token: the largest of a block's, the VAE's and the rays' temporaries, and the controller's states.
+# bench.working_memory counts them.
 _BYTES_PER_TOKEN, _BYTES_PER_TOKEN_AND_PASS = 190_000, 31_000
 _CONTEXT_BYTES_PER_PASS = 0.65 * GB
 _SPARE = 0.5 * GB  # for the allocator's gaps

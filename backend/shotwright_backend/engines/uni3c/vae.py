@@ -3,6 +3,7 @@
 The layers are diffusers'. Its own loop takes and gives whole videos, and copies each layer's input to pad it.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 
 import torch
@@ -36,8 +37,14 @@ class Vae:
 
     def encode(self, chunks: Iterable[Tensor]) -> Tensor:
         """Normalised latents, [B,16,n+1,H/8,W/8]."""
-        run = _Run(self._activate)
-        return self._latents([run.through(self._encoder, chunk.to(self._dtype)) for chunk in chunks])
+        runs: dict[int, _Run] = defaultdict(lambda: _Run(self._activate))  # Side by side, they would need more room.
+        moments = [
+            torch.cat(
+                [runs[at].through(self._encoder, video.to(self._dtype)) for at, video in enumerate(chunk.split(1))]
+            )
+            for chunk in chunks
+        ]
+        return self._latents(moments)
 
     def encode_before_grey(self, first: Tensor, frames: int) -> Tensor:
         """Once a layer has forgotten the first frame, it gives the same for every chunk, and need not be run again."""
