@@ -1,6 +1,6 @@
-"""python -m bench.working_memory: each stage's tensors at full size, counted on the meta device, beside the plan's room.
+"""python -m bench.working_memory: each stage's tensors at full size, counted, beside the room that the plan leaves.
 
-It counts the uncompiled code, and no library's own workspace.
+It counts the uncompiled code on the meta device, and no library's own workspace.
 """
 
 import collections
