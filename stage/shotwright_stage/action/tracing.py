@@ -96,14 +96,18 @@ class _Tracer:
     def _calm_points(self) -> np.ndarray:
         """Points of the set that are away from its edges, and from all that is likely to move."""
         scenery, action = self._shot.scenery, self._shot.action
-        photo_set, depth = scenery.photo_set, scenery.depth
-        masks = [mask > 0 for mask in (scenery.person_mask, scenery.movers, *scenery.object_masks) if mask is not None]
-        restless = np.logical_or.reduce([depth == 0, edge_mask(fill_missing(depth)), *masks])
+        stride = max(int(pixel_scale(scenery.depth)), 1)  # A large photo needs no finer a search.
+        depth, K = scenery.depth[::stride, ::stride], scenery.photo_set.K.copy()
+        K[:2, 2] += (stride - 1) / 2
+        K[:2] /= stride
+        masks = (scenery.person_mask, scenery.movers, *scenery.object_masks)
+        moving = [mask[::stride, ::stride] > 0 for mask in masks if mask is not None]
+        restless = np.logical_or.reduce([depth == 0, edge_mask(fill_missing(depth)), *moving])
         margin, step = round(6 * pixel_scale(depth)) + 1, round(8 * pixel_scale(depth)) + 1
         calm = ~grow(restless, margin)
         if (background := calm & ~grow(foreground(depth), margin)).mean() > 0.1:
             calm = background
-        points = unproject(depth, photo_set.K)[::step, ::step][calm[::step, ::step]]
+        points = unproject(depth, K)[::step, ::step][calm[::step, ::step]]
         of_set = action.parts(0)[0]
         for anchor, reach in zip(of_set.anchors, of_set.reaches, strict=True):
             points = points[np.linalg.norm(points - anchor, axis=1) > 1.2 * reach]

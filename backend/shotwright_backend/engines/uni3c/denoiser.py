@@ -17,6 +17,8 @@ from .controller import IMAGE_MASK_CHANNELS, PATCH, PCDController, to_patches
 from .ranks import Layout
 from .shelf import Shelf
 
+_VARIANTS = 64  # A server meets several precisions, sizes and backbones. Past PyTorch's 8, it would stop compiling.
+
 
 class Prompt(NamedTuple):
     """What one guidance pass is told."""
@@ -74,11 +76,12 @@ class Denoiser:
 
     def compile(self) -> None:
         """A network's blocks are all alike, so one compilation serves them all."""
+        torch._dynamo.config.recompile_limit = _VARIANTS
         for block in (
             *self.backbone.blocks,
             *(self.controller.controlnet.controlnet_blocks if self.controller else ()),
         ):
-            block.compile(fullgraph=self._layout.everyone.size == 1)
+            block.compile()
 
     def make_room(self, tokens: int, passes: int) -> memory.Plan:
         shelves = [self.blocks, self._control_blocks] if self._control_blocks else [self.blocks]

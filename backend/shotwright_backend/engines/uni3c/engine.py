@@ -1,3 +1,4 @@
+import gc
 from collections.abc import Iterator, Mapping
 from contextlib import nullcontext
 from functools import partial
@@ -51,6 +52,7 @@ class Uni3CEngine:
         folder, dtype = locate_backbone(models), precision_of(models, device)
         if (folder, dtype) not in kept:
             kept.clear()
+            gc.collect()  # Their room is needed.
         denoiser = team.load(models) if team else load_models(models, device, Layout())
         if not kept:
             networks = load_networks(folder, dtype, takes_image=bool(denoiser.backbone.config.image_dim))
