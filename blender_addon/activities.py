@@ -4,18 +4,23 @@ from pathlib import Path
 
 import bpy
 
+from shotwright_protocol.keys import is_pairing_string
 from shotwright_stage.errors import InputError
 
 from . import set_builder
 from .action.pieces import pieces
 from .lookup import find_scene, push_undo, server_address
+from .properties import preferences
 from .session import Activity, current
 from .set_object import read_set, require_set
 from .worker.messages import ChangeLens, Connect, LoadPhoto
 
 
 def test_connection(scene_id: int) -> Activity:
-    welcome = (yield from current.worker().call(Connect(server_address()))).welcome
+    address, pasted = server_address(), preferences().address
+    if is_pairing_string(pasted):  # Preferences are saved and shared, so the secret does not stay there.
+        preferences().address, address = address.removeprefix("tcp://"), pasted
+    welcome = (yield from current.worker().call(Connect(address))).welcome
     settings, current.tflops = find_scene(scene_id).shotwright, welcome.tflops
     if not settings.is_property_set("engine"):
         settings.engine = welcome.default_engine

@@ -3,6 +3,7 @@
 import bpy
 
 from shotwright_protocol.errors import ProtocolError
+from shotwright_protocol.keys import is_pairing_string
 from shotwright_stage.conform import MODEL_FPS, OVERLAP, frames_to_cover, window_spans
 from shotwright_stage.errors import InputError
 from shotwright_stage.limits import MAX_FRAMES
@@ -21,7 +22,8 @@ class SHOTWRIGHT_PT_server(Panel):
 
     def draw(self, context: bpy.types.Context) -> None:
         self.layout.prop(preferences(), "address", text="")
-        self.button("server", "shotwright.test_connection", "Test Connection", "LINKED")
+        label = "Pair" if is_pairing_string(preferences().address) else "Test Connection"
+        self.button("server", "shotwright.test_connection", label, "LINKED")
 
 
 class SHOTWRIGHT_PT_set(Panel):

@@ -30,7 +30,9 @@ class Preferences(bpy.types.AddonPreferences):
     bl_idname = __package__
 
     address: StringProperty(
-        name="Server", description="Where `shotwright serve` listens", default=f"127.0.0.1:{DEFAULT_PORT}"
+        name="Server",
+        description="Where `shotwright serve` listens, or the pairing string that it printed",
+        default=f"127.0.0.1:{DEFAULT_PORT}",
     )
 
     smplx_folder: StringProperty(

@@ -13,6 +13,7 @@ import bpy
 from msgspec.structs import replace
 
 from shotwright_protocol.child import Child
+from shotwright_protocol.keys import KEYS_VARIABLE
 from shotwright_protocol.progress import Progress
 from shotwright_stage.errors import InputError
 
@@ -27,6 +28,7 @@ class WorkerLink:
             # Blender's own Python runs it, with the wheels that Blender installed for us.
             "PYTHONPATH": os.pathsep.join([str(addon), str(own_numpy), *sys.path]),
             "PYTHONNOUSERSITE": "1",
+            KEYS_VARIABLE: str(Path(bpy.utils.extension_path_user(__package__, create=True), "keys")),
             "NUMBA_CACHE_DIR": bpy.utils.extension_path_user(__package__, path="compiled", create=True),
         }
         self._child = Child("worker", FromWorker, environment)

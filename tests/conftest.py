@@ -144,6 +144,17 @@ def server(tmp_path_factory, tiny_models, tiny_wan_move, tiny_lora):
         yield running
 
 
+@pytest.fixture(scope="session")
+def private(tmp_path_factory):
+    with serving(tmp_path_factory.mktemp("server"), "--engine=previs", "--encrypt", "--allow=mine/model") as running:
+        yield running
+
+
+@pytest.fixture
+def pairing_string(private, shotwright):
+    return shotwright("clients", "--state", private.state, "--invite", private.address).strip()
+
+
 @pytest.fixture
 def own_server(tmp_path_factory):
     """With no diffusion models, for tests that may kill it."""

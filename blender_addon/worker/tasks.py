@@ -7,6 +7,8 @@ from typing import assert_never
 import numpy as np
 
 from shotwright_protocol.client import Client
+from shotwright_protocol.keys import is_pairing_string
+from shotwright_protocol.pairing import pair
 from shotwright_protocol.progress import Progress, Watcher
 from shotwright_stage.survey import Survey, lens_intrinsics, survey_photo
 
@@ -32,7 +34,7 @@ from .messages import (
 def perform(task: Task, watch: Watcher) -> Outcome:
     match task:
         case Connect():
-            with Client(task.address, watch) as client:
+            with Client(str(pair(task.address)) if is_pairing_string(task.address) else task.address, watch) as client:
                 return Connected(client.hello())
         case LoadPhoto():
             return _load_photo(task, watch)

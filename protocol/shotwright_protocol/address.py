@@ -15,6 +15,7 @@ class Address:
     @classmethod
     def parse(cls, text: str) -> "Address":
         """As people paste it: `host`, `host:port`, `[::1]:port`, with or without `tcp://` or `http://`."""
+        text = text.partition("#")[0]  # What follows is a pairing string's secret, which no message may repeat.
         try:
             parts = urlsplit("//" + text.strip().rpartition("://")[2])
             host, port = parts.hostname, parts.port

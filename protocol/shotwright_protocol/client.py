@@ -16,6 +16,7 @@ from .address import Address
 from .arrays import Array, pack_all, unpack_all
 from .connection import Connection
 from .errors import ProtocolError
+from .keys import keys_for
 from .limits import CHUNK_BYTES, MAX_UPLOAD_BYTES
 from .messages import Cancel, Chunk, Fetch, Frames, Hello, Poll, Status, Submit, Upload, Welcome
 from .progress import Progress, Reporter, Watcher
@@ -51,7 +52,8 @@ class Client:
     def __init__(self, address: str, watch: Watcher = lambda progress: None, wants_pictures: bool = False) -> None:
         self._watch, self._wants_pictures = watch, wants_pictures
         self._progress = Progress("Connecting")
-        self._connection = Connection(Address.parse(address), idle=lambda: watch(self._progress))
+        server = Address.parse(address)
+        self._connection = Connection(server, lambda: watch(self._progress), keys_for(server))
 
     def __enter__(self) -> Self:
         return self

@@ -4,12 +4,16 @@ import itertools
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from typing import TypeVar
 
 import zmq
+from zmq.utils import z85
+from zmq.utils.monitor import recv_monitor_message
 
 from .address import Address
 from .errors import ProtocolError
+from .keys import Keys, key_file
 from .limits import CHUNKS_IN_FLIGHT, MAX_MESSAGE_BYTES
 from .messages import Failure, Hello, Reply, Request, read_reply, to_parts
 
@@ -17,34 +21,45 @@ Expected = TypeVar("Expected", bound=Reply)
 
 _HEARTBEAT_SECONDS = 1.0
 _REPLY_SECONDS = 300.0
+_FAILED_HANDSHAKE = (
+    zmq.EVENT_HANDSHAKE_FAILED_AUTH | zmq.EVENT_HANDSHAKE_FAILED_PROTOCOL | zmq.EVENT_HANDSHAKE_FAILED_NO_DETAIL
+)
 
 
 class Connection:
     """`idle` is called often while waiting, and may raise to give up."""
 
     def __init__(
-        self, address: Address, idle: Callable[[], None], first_silence: float = 4.0, later_silence: float = 20.0
+        self,
+        address: Address,
+        idle: Callable[[], None],
+        keys: Keys | None = None,
+        first_silence: float = 4.0,
+        later_silence: float = 20.0,
     ) -> None:
-        self._address, self._idle = address, idle
+        self._address, self._idle, self._keys = address, idle, keys
         self._silence, self._later_silence = first_silence, later_silence
         self._ids = itertools.count()
         self._context = zmq.Context()
         # Heartbeats have their own socket, so they never queue behind a chunk on a slow link.
-        self._requests, self._heartbeats = self._connect(), self._connect()
+        self._requests, self._heartbeats = self._context.socket(zmq.DEALER), self._context.socket(zmq.DEALER)
+        self._handshakes, self._handshake_failed = self._heartbeats.get_monitor_socket(_FAILED_HANDSHAKE), False
         self._poller = zmq.Poller()
         for socket in (self._requests, self._heartbeats):
+            self._connect(socket)
             self._poller.register(socket, zmq.POLLIN)
         self._next_beat, self._silent_for, self._ever_heard = 0.0, 0.0, False
 
-    def _connect(self) -> zmq.Socket:
-        socket = self._context.socket(zmq.DEALER)
+    def _connect(self, socket: zmq.Socket) -> None:
+        if self._keys:
+            socket.curve_serverkey, socket.curve_secretkey = self._keys
+            socket.curve_publickey = zmq.curve_public(z85.encode(self._keys.secret))
         socket.ipv6, socket.maxmsgsize = self._address.is_ipv6, MAX_MESSAGE_BYTES
         try:
             socket.connect(str(self._address))
         except zmq.ZMQError as error:
             self.close()
             raise ProtocolError("address", f"Cannot connect to {self._address}: {error.strerror}.") from error
-        return socket
 
     def close(self) -> None:
         self._context.destroy(linger=200)  # Long enough for a last Cancel to leave.
@@ -67,7 +82,7 @@ class Connection:
         parts = to_parts(request_id, request)
         if len(parts[-1]) > MAX_MESSAGE_BYTES:  # ZeroMQ would hang up without a word.
             raise ProtocolError("limit", f"The request is over {MAX_MESSAGE_BYTES >> 20} MB. Use a smaller picture.")
-        self._requests.send_multipart(parts)
+        _post(self._requests, parts)
         return request_id
 
     def _reply_to(self, request_id: bytes, expected: type[Expected]) -> Expected:
@@ -91,7 +106,7 @@ class Connection:
         self._idle()
         started = time.monotonic()
         if started >= self._next_beat:
-            self._heartbeats.send_multipart(to_parts(b"beat", Hello()))
+            _post(self._heartbeats, to_parts(b"beat", Hello()))
             self._next_beat = started + _HEARTBEAT_SECONDS
         ready = dict(self._poller.poll(50))
         if self._heartbeats in ready:
@@ -101,6 +116,13 @@ class Connection:
         else:
             # Only time spent listening counts, so neither our own work nor a laptop's sleep looks like silence.
             self._silent_for += min(time.monotonic() - started, _HEARTBEAT_SECONDS)
+        while self._handshakes.poll(0):
+            if recv_monitor_message(self._handshakes)["event"] == zmq.EVENT_HANDSHAKE_FAILED_AUTH:
+                raise ProtocolError("pairing", "The server does not accept this key. Ask for a new pairing string.")
+            self._handshake_failed = True  # A link that is down fails this way too, so it is only a hint.
+        if self._silent_for > self._silence and self._handshake_failed and not self._ever_heard:
+            cure = f"if it uses no keys, delete {key_file(self._address)}" if self._keys else "or check the address"
+            raise ProtocolError("pairing", f"{self._address} broke off the handshake. Use its pairing string; {cure}.")
         if self._silent_for > self._silence:
             raise ProtocolError(
                 "no-answer",
@@ -109,3 +131,10 @@ class Connection:
                 else f"No server answers at {self._address}. Start one with `shotwright serve`, or check the address.",
             )
         return self._requests in ready
+
+
+def _post(socket: zmq.Socket, parts: list[bytes]) -> None:
+    with suppress(
+        zmq.Again
+    ):  # After a failed handshake it has no peer, and would block for ever. The wait reports that.
+        socket.send_multipart(parts, zmq.NOBLOCK)

@@ -12,6 +12,7 @@ from .progress import Progress
 from .tasks import EngineName, Task
 
 VERSION = 1
+MAX_NAME_CHARACTERS = 64
 _SIGNATURE = b"shotwright/"
 
 JobId = Annotated[str, Meta(pattern=r"\A[0-9a-f]{32}\Z")]
@@ -25,6 +26,11 @@ class _Request(Struct, frozen=True, tag=str.lower, forbid_unknown_fields=True):
 
 class Hello(_Request, frozen=True):
     pass
+
+
+class Pair(_Request, frozen=True):
+    key: Annotated[bytes, Meta(min_length=32, max_length=32)]
+    name: Annotated[str, Meta(max_length=MAX_NAME_CHARACTERS)]
 
 
 class Submit(_Request, frozen=True):
@@ -88,7 +94,7 @@ class Failure(_Reply, frozen=True):
     message: str
 
 
-Request = Hello | Submit | Frames | Upload | Poll | Fetch | Cancel
+Request = Hello | Pair | Submit | Frames | Upload | Poll | Fetch | Cancel
 Reply = Welcome | Status | Chunk | Failure
 
 

@@ -53,7 +53,7 @@ def test_generate_matches_the_unified_vectors(shotwright, unified, realisdance, 
 
 def test_people_alone_need_no_controller_and_no_point_render(shotwright, unified, realisdance, server, tmp_path):
     given, results = dict(np.load(unified)), []
-    engine = Uni3CEngine(Models(str(realisdance), "/absent", people=True, camera_control=False), "cpu")
+    engine = Uni3CEngine.load(Models(str(realisdance), "/absent", people=True, camera_control=False), "cpu")
     for changed in ({}, {"render": 0 * given["render"]}, {"hands": given["body"]}):
         np.savez(tmp_path / "c.npz", **given | changed)
         results.append(
@@ -73,7 +73,7 @@ def test_a_text_to_video_folder_generates_under_the_controller(unified, tiny_mod
     config = WanTransformer3DModel.load_config(tiny_models[1] / "transformer")
     config |= {"in_channels": 16, "image_dim": None, "added_kv_proj_dim": None}
     WanTransformer3DModel.from_config(config).save_pretrained(folder / "transformer")
-    engine = Uni3CEngine(Models(str(folder), str(tiny_models[3])), "cpu")
+    engine = Uni3CEngine.load(Models(str(folder), str(tiny_models[3])), "cpu")
     conditions = read_conditions(unified.with_name("pipeline_camera_only.npz"))
     steered, free = (
         list(engine.generate(conditions, Settings(steps=2, control_strength=each), SILENT)) for each in (1, 0)
@@ -138,7 +138,7 @@ def test_vitposes_heatmaps_become_points_in_the_photo(tmp_path, monkeypatch):
         )
         output.heatmaps[:] = (bright - bright.min()) / (bright.max() - bright.min())
 
-    finder._model.register_forward_hook(see_the_spot)
+    finder.network.register_forward_hook(see_the_spot)
     found = finder(photo, np.array([(20.0, 40, 120, 260), (250, 90, 390, 280)]))
     assert found.shape == (2, 17, 3)
     np.testing.assert_allclose(found[:, 3, :2], spots[:, ::-1] + 0.5, atol=0.5)

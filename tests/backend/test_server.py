@@ -173,5 +173,6 @@ def test_no_server_and_a_taken_port_are_explained(shotwright):
         shotwright("serve", "--bind", address, fails="Try another port")
 
 
-def test_the_server_will_not_listen_beyond_loopback(shotwright):
-    shotwright("serve", "--bind", "tcp://gpu.invalid:5570", fails="loopback only")
+def test_beyond_loopback_the_server_makes_its_keys_before_it_would_listen(shotwright, tmp_path):
+    shotwright("serve", "--bind", "tcp://no-such-interface:5570", "--state", tmp_path, fails="Cannot listen")
+    assert (tmp_path / "server.key").is_file()

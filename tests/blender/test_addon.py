@@ -102,10 +102,13 @@ def smplx_motion(smplx_folder, tmp_path_factory):
         if version == "4.5" or "check_once" not in scenario  # Those spend their time outside Blender.
     ],
 )
-def test_scenario(blenders, version, scenario, server, shared, room_files, smplx_folder, smplx_motion, tmp_path):
+def test_scenario(
+    blenders, version, scenario, server, shared, room_files, smplx_folder, smplx_motion, tmp_path, request
+):
     blenders(version)(
         scenario,
         server=server.address,
+        pairing="pairing" in scenario and request.getfixturevalue("pairing_string"),
         log=server.state / "log",
         room=room_files,
         folder=tmp_path,

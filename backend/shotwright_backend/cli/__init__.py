@@ -21,6 +21,8 @@ for _command in (
     conditions.generate,
     assets.motion,
     serving.serve,
+    serving.clients,
+    serving.pair,
     serving.status,
     assets.models,
 ):

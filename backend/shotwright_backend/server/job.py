@@ -22,6 +22,7 @@ class Job:
     frames_received: int = 0
     bytes_wanted: int = 0
     bytes_received: int = 0
+    owner: int = 0  # a paired client's number
     is_running: bool = False
     is_done: bool = False
     progress: Progress = field(default_factory=lambda: Progress("Starting"))

@@ -33,8 +33,8 @@ class Jobs:
     def __contains__(self, job: Job) -> bool:
         return self._open.get(job.id) is job
 
-    def unfinished(self) -> int:
-        return sum(not job.is_done for job in self._open.values())
+    def unfinished(self, owner: int) -> int:
+        return sum(job.owner == owner and not job.is_done for job in self._open.values())
 
     def queued(self) -> list[Job]:
         return [job for job in self._open.values() if job.is_waiting and job.is_whole]
@@ -43,7 +43,7 @@ class Jobs:
         early = (job for job in self._open.values() if job.is_waiting and job.can_start_early)
         return next(iter(self.queued() or early), None)
 
-    def submit(self, request: Submit) -> Status:
+    def submit(self, request: Submit, owner: int) -> Status:
         if request.job in self._open:
             return self.status(request.job)
         if len(self._open) >= MAX_OPEN_JOBS:
@@ -55,7 +55,7 @@ class Jobs:
             job = Job(request.job, spool, str(task.__struct_config__.tag))
             job.bytes_wanted = task.upload_bytes if isinstance(task, ClipTask) else 0
             spool.write_task(task)
-        self._open[job.id] = job
+        self._open[job.id], job.owner = job, owner
         log.info("Job %.8s accepted: %s", job.id, job.label)
         return self.status(job.id)
 

@@ -121,3 +121,19 @@ def check_the_servers_state_and_errors_reach_the_panel(given):
     assert "GeoCalib is not installed" in session.errors["set"]
     with artist.use_silent_server():
         assert "No server answers" in artist.error_of(bpy.ops.shotwright.test_connection)
+
+
+def check_once_a_pasted_pairing_string_is_used_and_kept_nowhere(given):
+    address, secret = given.pairing.split("#")
+    preferences = artist.addon("properties").preferences()
+    preferences.address = given.pairing
+    assert "Pair" in panel_text()
+    bpy.ops.shotwright.test_connection()
+    assert f"tcp://{preferences.address}" == address
+    artist.load_room(given).frame_end = 3
+    assert bpy.ops.shotwright.generate() == {"FINISHED"}
+    bpy.ops.wm.save_as_mainfile(filepath=f"{given.folder}/shot.blend", compress=False)
+    (own,) = Path(bpy.utils.extension_path_user(artist.ADDON), "keys").iterdir()
+    saved = Path(given.folder, "shot.blend").read_bytes()
+    assert secret.encode() not in saved
+    assert own.read_bytes() not in saved
