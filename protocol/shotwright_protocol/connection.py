@@ -43,7 +43,7 @@ class Connection:
         self._context = zmq.Context()
         # Heartbeats have their own socket, so they never queue behind a chunk on a slow link.
         self._requests, self._heartbeats = self._context.socket(zmq.DEALER), self._context.socket(zmq.DEALER)
-        self._handshakes, self._handshake_failed = self._heartbeats.get_monitor_socket(_FAILED_HANDSHAKE), False
+        self._handshakes, self._handshake_failed = self._requests.get_monitor_socket(_FAILED_HANDSHAKE), False
         self._poller = zmq.Poller()
         for socket in (self._requests, self._heartbeats):
             self._connect(socket)
