@@ -17,11 +17,12 @@ from shotwright_protocol.tasks import Delivery, DepthModel, EngineName, Pick, Se
 from shotwright_stage.atomic import appearing_whole
 from shotwright_stage.conditions import Conditions
 from shotwright_stage.conform import Size, nearest_frames
+from shotwright_stage.errors import InputError
 from shotwright_stage.limits import MAX_VIDEO_PIXELS, check_frame_count, check_size
 from shotwright_stage.survey import Estimate
 
 from .clips import length_of, model_frames, read_take
-from .engines import Engine, Models, check_job, default_engine
+from .engines import Engine, Models, check_job, default_engine, steering_of
 from .hardware import device, measure_tflops
 from .outputs import write_output
 from .processes import team_size
@@ -94,6 +95,16 @@ class LocalStudio:
             loaded.estimate_depth = self._depth_of
         return self._diffusion[models]
 
+    def _prepare_to_grow(self, conditions: Conditions, settings: Settings) -> None:
+        """A depth model that cannot be had must fail the job now, and not after minutes of sampling."""
+        from shotwright_stage.long_shot import can_grow
+
+        if can_grow(conditions, steering_of(conditions, settings).camera):
+            try:
+                self._perception.load_depth_model()
+            except InputError as error:
+                raise InputError(f"{error} It grows a long shot's set, which you can switch off.") from error
+
     def _depth_of(self, picture: np.ndarray, focal_px: float) -> np.ndarray:
         depth = self._perception.estimate(picture, focal_px, "auto", False, Reporter(lambda progress: None)).depth
         assert depth is not None
@@ -112,6 +123,8 @@ class LocalStudio:
             size = conditions.size if engine == "previs" else conditions.size.floored()
             conditions = dataclasses.replace(conditions, earlier=read_take(take, engine, size, len(conditions.cameras)))
         check_job(engine, conditions, settings)
+        if engine == "uni3c" and settings.grow_set:
+            self._prepare_to_grow(conditions, settings)
         shown = nearest_frames(delivery.frames, delivery.fps, len(conditions.cameras))
         loaded = self.load(engine, Models() if engine == "previs" else Models.of(conditions, settings))
         frames = loaded.generate(conditions, settings, Reporter(self._watch))

@@ -20,12 +20,9 @@ WindowMaker = Callable[[int, Conditions, np.ndarray | None], np.ndarray]
 def film(
     conditions: Conditions, make_window: WindowMaker, follows_points: bool, estimate_depth: DepthEstimator | None
 ) -> Iterator[np.ndarray]:
-    """The set grows only if the model follows the point render, and depth can be estimated."""
+    """With no `estimate_depth`, the set does not grow."""
     spans, earlier, tail = conditions.windows(), conditions.earlier, None
-    is_long = len(spans) > 1 or earlier is not None
-    grown = None
-    if is_long and follows_points and estimate_depth and conditions.source:
-        grown = GrownSet(conditions, estimate_depth)
+    grown = GrownSet(conditions, estimate_depth) if estimate_depth and can_grow(conditions, follows_points) else None
     if earlier:
         lead: list[np.ndarray] = []
         views = map(View, itertools.count(), earlier.frames(), _figures(conditions if grown is not None else None))
@@ -46,13 +43,21 @@ def film(
         )
         if tail is not None:
             cross_fade(tail, frames)
-        if is_long:
+        if _is_long(conditions):
             anchor_colours(frames, list(window.frames()) if follows_points else _photo_throughout(window), settled)
         if grown is not None and not is_last:
             grown.learn_from(list(map(View, span, frames, _figures(window)))[settled:])
         tail = frames[-OVERLAP:].copy()
         yield from map(np.copy, frames if is_last else frames[:-OVERLAP])  # A view would keep the window alive.
         del frames, window
+
+
+def can_grow(conditions: Conditions, follows_points: bool) -> bool:
+    return follows_points and conditions.source is not None and _is_long(conditions)
+
+
+def _is_long(conditions: Conditions) -> bool:
+    return len(conditions.windows()) > 1 or conditions.earlier is not None
 
 
 def _figures(conditions: Conditions | None) -> Iterator[Figures | None]:

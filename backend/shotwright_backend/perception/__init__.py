@@ -94,12 +94,16 @@ class Perception:
                 found["movers"][top:bottom, left:right] = 255
         return found
 
+    def load_depth_model(self) -> DepthPro | ZoeDepth:
+        """The one that `auto` stands for."""
+        return self._depth_pro if device() == "cuda" else self._zoedepth
+
     def estimate(
         self, photo: np.ndarray, focal_px: float | None, model: DepthModel | None, geocalib: bool, report: Reporter
     ) -> Estimate:
         depth = up = None
         if model == "auto":
-            model = "depth-pro" if device() == "cuda" else "zoedepth"
+            model = "depth-pro" if isinstance(self.load_depth_model(), DepthPro) else "zoedepth"
         if model == "depth-pro":
             report("Estimating depth (Depth Pro)")
             with _on_device(self._depth_pro) as depth_pro:
