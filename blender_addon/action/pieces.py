@@ -6,7 +6,6 @@ import numpy as np
 from shotwright_stage.blender_camera import to_set_frame
 from shotwright_stage.cameras import translation
 from shotwright_stage.errors import InputError
-from shotwright_stage.masks import grow, pixel_scale
 from shotwright_stage.rotations import transform
 
 from ..set_object import COLOUR, PIXEL, active_set, read_attribute
@@ -71,6 +70,8 @@ def pixels_of(piece: bpy.types.Object) -> np.ndarray:
 
 def in_objects(set_: bpy.types.Object, objects: list[bpy.types.Object]) -> np.ndarray:
     """Which of the set's points belong to one of them, or to the rim that would stay behind as its ghost."""
+    from shotwright_stage.masks import grow, pixel_scale  # It brings Pillow, which would slow enabling the add-on.
+
     taken = np.zeros(set_.shotwright.size[:][::-1], bool)
     for each in objects:
         taken.ravel()[pixels_of(each)] = True
