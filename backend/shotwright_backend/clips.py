@@ -19,6 +19,7 @@ from .outputs import credit_for
 
 # Playlists and the like would have FFmpeg open other files and addresses.
 _CONTAINERS = {"format_whitelist": "mov,matroska,avi,gif,mpegts"}
+_LONGEST_SECONDS = 24 * 3600
 
 
 @contextmanager
@@ -46,28 +47,30 @@ def model_frames(path: Path, size: Size) -> Iterator[np.ndarray]:
         pixels = frame.to_ndarray(width=width, height=height, format="rgb24", interpolation=filters)
         return np.ascontiguousarray(np.rot90(pixels, turns))
 
+    repeats = _repeats(path)
     with _opened(path) as container:
-        frames = container.decode(video=0)
-        before = next(frames, None)
-        if before is None:
-            raise ValueError("it has no frames.")
-        start, made = before.time, 0
-        for after in frames:
-            while start + made / MODEL_FPS < (before.time + after.time) / 2:
-                yield picture(before)
-                made += 1
-            before = after
-        while start + made / MODEL_FPS <= before.time + 1e-4:
-            yield picture(before)
-            made += 1
+        for frame, count in zip(container.decode(video=0), repeats, strict=False):
+            if count:
+                yield from [picture(frame)] * count
 
 
 def length_of(path: Path) -> int:
-    """In the model's frames. A container's own figures are often missing or rounded, so the packets are read."""
+    """In the model's frames."""
+    return int(_repeats(path).sum())
+
+
+def _repeats(path: Path) -> np.ndarray:
+    """For each frame, how many of the model's it is the nearest to.
+
+    A container's own figures are often missing or rounded, so the packets are read. AVI has their times out of order.
+    """
     with _opened(path) as container:
         shown = (each for each in container.demux(video=0) if each.pts is not None and not each.is_discard)
-        times = [float(packet.pts * packet.time_base) for packet in shown]  # type: ignore[operator]
-        return math.floor((max(times) - min(times) + 1e-4) * MODEL_FPS) + 1
+        times = np.sort([float(packet.pts * packet.time_base) for packet in shown])  # type: ignore[operator]
+        if not len(times) or times[-1] - times[0] > _LONGEST_SECONDS:
+            raise ValueError("it has no frames, or lasts over a day.")
+    wanted = times[0] + np.arange(math.floor((times[-1] - times[0] + 1e-4) * MODEL_FPS) + 1) / MODEL_FPS
+    return np.bincount(np.searchsorted((times[:-1] + times[1:]) / 2, wanted, "right"))
 
 
 def read_take(path: Path, engine: str, size: Size, shot_frames: int) -> Earlier:

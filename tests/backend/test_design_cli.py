@@ -163,7 +163,19 @@ def test_a_phones_sideways_clip_is_read_upright(tmp_path):
     assert np.abs(frame.astype(int) - PHOTO).mean() < 4
 
 
-def test_a_playlist_is_not_followed(clip, tmp_path):
+def test_an_avi_whose_frames_are_stored_out_of_order_is_read_evenly(tmp_path):
+    with av.open(tmp_path / "old.avi", "w") as container:
+        stream = container.add_stream("libx264", 16)
+        stream.width, stream.height = 48, 32
+        for at in range(20):
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(np.full((32, 48, 3), 12 * at, np.uint8))))
+        container.mux(stream.encode())
+    assert [round(frame.mean() / 12) for frame in model_frames(tmp_path / "old.avi", Size(48, 32))] == list(range(20))
+
+
+def test_a_playlist_is_not_followed(clip, tmp_path, shotwright, own_server, room_files):
     (tmp_path / "list.mp4").write_text(f"ffconcat version 1.0\nfile '{clip}'\n")
     with pytest.raises(InputError, match="cannot be read as a video"):
         length_of(tmp_path / "list.mp4")
+    given = tmp_path / "list.mp4", room_files / "room.png", "--server", own_server.address, "-o", tmp_path / "a.mp4"
+    shotwright("transfer", *given, fails="The file cannot be read as a video")

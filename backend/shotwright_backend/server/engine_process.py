@@ -53,7 +53,10 @@ def _carry_out(order: Preload | Run, studio: LocalStudio, watch: Watcher) -> Idl
     except Cancelled:
         return Idle()
     except Exception as error:
-        return Idle(report_failure(error))
+        failure = report_failure(error)
+        if isinstance(order, Run):  # The client does not know its file by our name for it.
+            failure = replace(failure, message=failure.message.replace(str(spool.upload), "The file"))
+        return Idle(failure)
 
 
 def _run(spool: Spool, studio: LocalStudio, watch: Watcher) -> None:
