@@ -72,9 +72,10 @@ class Bench:
             self._hints = torch.randn(1, self._tokens, self._controller.config.dim)
             if device.type == "meta":
                 return
-            self._networks = dataclasses.replace(networks.encoders(shape, self._dtype), to_pixels=image_processor(224))
+            self._networks = networks.encoders(shape, self._dtype)
             side = 8192 if self._on_gpu else 1024
             left, right = torch.randn(2, side, side).to(self._dtype)
+        self._networks.to_pixels = image_processor(224)  # It works on the host.
         # For long enough that a GPU settles at its power limit, as it does in a job.
         self._peak = (
             600 * 2 * side**3 / 1e12 / self._seconds(lambda: [(left @ right)[0, 0].clone() for _ in range(600)])
