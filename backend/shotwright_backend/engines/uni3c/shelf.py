@@ -76,7 +76,6 @@ class Shelf:
         for block in blocks:
             self._release(block)
 
-    @torch.inference_mode(False)  # To the compiler, an inference tensor is another kind of weight.
     def _fetch(self, block: nn.Module) -> None:
         for parameter, stored in zip(block.parameters(), self._stored[block], strict=True):
             parameter.data = stored.to(self._device)
