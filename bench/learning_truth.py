@@ -1,7 +1,5 @@
 """Errors of a take of a synthetic scene, from what is known of that scene. Unlike tracking, this scores every take."""
 
-import dataclasses
-
 import cv2
 import numpy as np
 from scipy.optimize import least_squares
@@ -9,30 +7,44 @@ from scipy.spatial.transform import Rotation
 
 from shotwright_backend.measuring.trajectories import compare
 from shotwright_backend.training.synthetic import Scene
-from shotwright_stage.cameras import project, unproject
+from shotwright_stage.cameras import project, resize_intrinsics, unproject
 from shotwright_stage.conform import Size
 from shotwright_stage.rotations import transform
 
-_COLOURED = 0.3  # Channels of the walls differ by less, and those of a disc by 1.
+_FINER = 2  # The discs' edges must move by less than a pixel.
+_VAE_BLUR = 1.3  # pixels
 _SAME_COLOUR = 0.45
 _LEAST_DISC = 12  # pixels
 _WALL_METRES = 5  # A step of this length moves the walls about as far as a radian does.
 
 
 def camera_errors(scene: Scene, take: np.ndarray) -> dict[str, float]:
-    """Each frame's camera is the one whose view of the walls is most like it, searched for from the frame before."""
+    """Each frame's camera is the one whose view of the scene is most like it, searched for from the frame before.
+
+    The discs count, since only their parallax tells a small step from a small turn. What the photo never showed does
+    not: no model could know it.
+    """
     size = Size.of(take[0])
-    cameras, room = scene.cameras(size, len(take)), dataclasses.replace(scene, radii=np.empty(0), colours=np.empty(0))
-    K, pose, pixels, degrees = cameras.K[0], np.zeros(6), [], []
-    solved = [np.eye(4)]
+    cameras, pose, pixels, degrees, solved = scene.cameras(size, len(take)), np.zeros(6), [], [], [np.eye(4)]
+    K, (_, first_depth, _) = cameras.K[0], scene.see(cameras.K[0], np.eye(4), size, scene.starts)
+    fine = Size(_FINER * size.width, _FINER * size.height)
+    fine_K = resize_intrinsics(K, size, fine)
 
     def as_w2c(pose: np.ndarray) -> np.ndarray:
         w2c = np.eye(4)
         w2c[:3, :3], w2c[:3, 3] = Rotation.from_rotvec(pose[:3]).as_matrix(), _WALL_METRES * pose[3:]
         return w2c
 
-    def misses(pose: np.ndarray, frame: np.ndarray, is_wall: np.ndarray) -> np.ndarray:
-        return (room.see(K, as_w2c(pose), size, np.empty(0))[0].mean(axis=2) / 255 - frame.mean(axis=2))[is_wall]
+    def in_photo(pose: np.ndarray) -> np.ndarray:
+        seen = unproject(scene.see(K, as_w2c(pose), size, scene.starts)[1], K)
+        points = transform(np.linalg.inv(as_w2c(pose)), seen)
+        places = project(points, K)
+        columns, rows = np.moveaxis(np.clip(places, 0, np.subtract(size, 1)).astype(int), 2, 0)
+        return ((places > 0) & (places < size)).all(axis=2) & (points[..., 2] < 1.3 * first_depth[rows, columns])
+
+    def misses(pose: np.ndarray, frame: np.ndarray, known: np.ndarray) -> np.ndarray:
+        view = cv2.resize(scene.see(fine_K, as_w2c(pose), fine, scene.starts)[0], size, interpolation=cv2.INTER_AREA)
+        return (cv2.GaussianBlur(view / 255, (0, 0), _VAE_BLUR) - frame)[known].ravel()
 
     def slopes(pose: np.ndarray, *given: np.ndarray) -> np.ndarray:
         """With steps of about a third of a pixel, since the pictures are bytes."""
@@ -40,20 +52,17 @@ def camera_errors(scene: Scene, take: np.ndarray) -> dict[str, float]:
             [(misses(pose + step, *given) - misses(pose - step, *given)) / 0.01 for step in np.eye(6) / 200]
         )
 
-    walls = unproject(room.see(K, np.eye(4), size, np.empty(0))[1], K).reshape(-1, 3)
+    points = unproject(first_depth, K).reshape(-1, 3)
     for frame, designed in zip(take[1:], cameras.w2c[1:], strict=True):
-        is_wall = cv2.dilate((np.ptp(frame, axis=2) > _COLOURED).astype(np.uint8), np.ones((5, 5))) == 0
-        if is_wall.any():
-            pose = least_squares(
-                misses, pose, slopes, (-0.4, 0.4), args=(frame, is_wall), loss="huber", f_scale=0.1, ftol=1e-3
-            ).x
-        seen, wanted = (project(transform(w2c, walls), K) for w2c in (as_w2c(pose), designed))
+        given = frame, in_photo(pose)
+        pose = least_squares(misses, pose, slopes, (-0.4, 0.4), args=given, loss="huber", f_scale=0.1, ftol=1e-3).x
+        seen, wanted = (project(transform(w2c, points), K) for w2c in (as_w2c(pose), designed))
         pixels.append(np.linalg.norm(seen - wanted, axis=1).mean())
         degrees.append(np.degrees(Rotation.from_matrix(as_w2c(pose)[:3, :3] @ designed[:3, :3].T).magnitude()))
         solved.append(as_w2c(pose))
-    paths = compare(np.linalg.inv(solved), np.linalg.inv(cameras.w2c), np.arange(len(take)), np.median(walls[:, 2]))
+    paths = compare(np.linalg.inv(solved), np.linalg.inv(cameras.w2c), np.arange(len(take)), np.median(first_depth))
     papers = {f"fitted_{name}": paths[name] for name in ("ate", "rpe", "rre")}
-    return {"wall_px": float(np.mean(pixels)), "turn_deg": float(np.mean(degrees))} | papers
+    return {"scene_px": float(np.mean(pixels)), "turn_deg": float(np.mean(degrees))} | papers
 
 
 def disc_errors(scene: Scene, take: np.ndarray) -> dict[str, float]:

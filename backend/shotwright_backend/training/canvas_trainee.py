@@ -1,12 +1,12 @@
 """The MotionCanvas model (sections 3.3 and 3.4 of its paper)."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from shotwright_stage.errors import InputError
 from shotwright_stage.tracks import Kind, Tracks
@@ -14,6 +14,7 @@ from shotwright_stage.tracks import Kind, Tracks
 from ..engines.motioncanvas.model import MotionCanvasTransformer
 from ..engines.motioncanvas.signals import batch_tracks, box_video, given_condition, track_coefficients
 from ..engines.uni3c.encoders import Encoders
+from .adapters import add_adapters, merged
 from .clip_file import Clip
 from .latents import Part, Sample, encode_video, to_pixels
 from .trainee import Trainee, stacked
@@ -24,19 +25,21 @@ _CONTINUED = 0.5  # The auto-regressive model also opens a shot, from one frame.
 
 
 class CanvasTrainee(Trainee):
-    def __init__(self, model: MotionCanvasTransformer, source: Path, frozen: bool = False) -> None:
-        """If `frozen`, only the embeddings of tracks and boxes learn."""
-        super().__init__(model.requires_grad_(not frozen), source)
+    def __init__(self, model: MotionCanvasTransformer, source: Path, rank: int | None = None) -> None:
+        """With a `rank` the backbone is frozen: the controls' embeddings learn, and adapters of that rank."""
+        super().__init__(model.requires_grad_(rank is None), source)
         model.box_embedding.requires_grad_(True)
         model.track_embedding.requires_grad_(True)
-        self._frozen, self._context = frozen, model.config.context_frames
+        if rank:
+            add_adapters(model.blocks, rank)
+        self._rank, self._context = rank, model.config.context_frames
 
     def parts(self) -> dict[str, Part]:
         parts = super().parts() | {f"motion-{self.backbone.config.dct_terms}": self._encode_motion}
         return parts | ({f"after-{self._context}": self._encode_context} if self._context > 1 else {})
 
     def settings(self) -> dict[str, Any]:
-        own = {"freeze": self._frozen, "context": self._context, "tracks": self.backbone.config.max_tracks}
+        own = {"freeze": self._rank, "context": self._context, "tracks": self.backbone.config.max_tracks}
         return {"model": "motioncanvas", **own}
 
     def get_ready(self, sample: Sample, recomputes: bool) -> None:
@@ -55,6 +58,9 @@ class CanvasTrainee(Trainee):
     def forward(self, latents: Tensor, timestep: Tensor, batch: Sample) -> Tensor:
         signals = batch["text"], batch.get("image"), batch["tracks"], batch["real"], batch["boxes"]
         return self.backbone(torch.cat([latents, batch["given"]], 1), timestep, *signals)
+
+    def export(self, gather: Callable[[nn.Module], dict[str, Tensor]], folder: Path | None) -> None:
+        super().export(lambda module: merged(gather(module)), folder)
 
     def _drawn(self, sample: Sample, random: np.random.Generator) -> Sample:
         moving, (place, boxes, opening) = sample["moving"].numpy(), random.random(3)

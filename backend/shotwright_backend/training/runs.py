@@ -39,7 +39,7 @@ class Subject(NamedTuple):
     backbone: str | None = None
     controller: str | None = None
     signals: Signals = "both"
-    freeze: bool = False
+    freeze: int | None = None  # the rank of the adapters
     context: int = 1
     tracks: int = TRACKS_SHOWN
 
