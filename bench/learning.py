@@ -8,6 +8,7 @@ import dataclasses
 import subprocess
 import tempfile
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -29,16 +30,16 @@ from tests.jobs import run
 from .learning_truth import camera_errors, disc_errors
 
 CLIPS, TRAINING_SEED, UNSEEN_SEED = 3000, 0, 2
-RECIPE = "--batch=16", "--at-once=16", "--warm-up=100", "--decay", "--shift=3", "--resume"
-CONTROLLER = "controller", "--steps=1500", "--rate=2e-3"
-CANVAS = "motioncanvas", "--steps=2500", "--tracks=12"
+RECIPE = "--batch=16", "--at-once=16", "--warm-up=100", "--decay", "--resume"
+CONTROLLER = "controller", "--steps=1500", "--rate=2e-3", "--shift=3"
+CANVAS = "motioncanvas", "--tracks=32", "--shift=8"  # Where things go is settled at the noisiest steps.
 RUNS = {
-    "backbone": ("backbone", "--steps=5000", "--rate=2e-3"),
+    "backbone": ("backbone", "--steps=5000", "--rate=2e-3", "--shift=3"),
     "both": (*CONTROLLER, "--signals=both"),
     "cloud": (*CONTROLLER, "--signals=cloud"),
     "rays": (*CONTROLLER, "--signals=rays"),
-    "canvas-frozen": (*CANVAS, "--rate=1e-2", "--freeze"),
-    "canvas": (*CANVAS, "--rate=1e-3"),
+    "canvas-frozen": (*CANVAS, "--steps=2500", "--rate=3e-3", "--freeze=16"),
+    "canvas": (*CANVAS, "--steps=4500", "--rate=2e-3"),
 }
 SAMPLING_STEPS = 20
 BARE = "Bare backbone"
@@ -74,12 +75,12 @@ def main() -> None:
 
         baselines = {"True clip through the VAE": _through_vae, "The photo, held": _held, BARE: steered("both", 0)}
         controllers = {"Rays": steered("rays"), "Cloud": steered("cloud"), "Rays and cloud": steered("both")}
-        canvases = {
-            "Tracks and boxes, backbone frozen": through_server("motioncanvas", "canvas-frozen"),
-            "Tracks and boxes, all trained": (canvas := through_server("motioncanvas", "canvas")),
-            "The same, given only tracks": lambda clip, seed: canvas(_without(clip, "boxes"), seed),
-            "The same, given only boxes": lambda clip, seed: canvas(_without(clip, "visible"), seed),
-        }
+        canvases = {}
+        for label, name in ("Backbone frozen", "canvas-frozen"), ("All trained", "canvas"):
+            canvas = through_server("motioncanvas", name)
+            canvases[f"{label}: tracks and boxes"] = canvas
+            canvases[f"{label}: only tracks"] = partial(_without, "boxes", canvas)
+            canvases[f"{label}: only boxes"] = partial(_without, "visible", canvas)
         numbers = range(options.scenes)
         print("\nThe camera moves, and the discs stand still.")
         scenes = [Scene.random(options.seed, number, camera=True, discs=False) for number in numbers]
@@ -136,12 +137,12 @@ def _shotwright(*arguments: object) -> None:
     subprocess.run([*COMMAND, *map(str, arguments)], check=True)
 
 
-def _without(clip: Clip, field: str) -> Clip:
-    """With that field of its tracks at zero."""
+def _without(field: str, take: Take, clip: Clip, seed: int) -> np.ndarray:
+    """With that field of the tracks at zero."""
     tracks = clip.conditions.tracks
     assert tracks
     blanked = dataclasses.replace(tracks, **{field: np.zeros_like(getattr(tracks, field))})
-    return clip._replace(conditions=dataclasses.replace(clip.conditions, tracks=blanked))
+    return take(clip._replace(conditions=dataclasses.replace(clip.conditions, tracks=blanked)), seed)
 
 
 def _through_vae(clip: Clip, seed: int) -> np.ndarray:

@@ -41,11 +41,11 @@ WEIGHTS = "transformer/diffusion_pytorch_model.safetensors"
 class Fixed:
     """In place of a random generator, so that nothing is dropped."""
 
-    def __init__(self, value=0.6):
-        self.value = value
+    def __init__(self, continues=False):
+        self.last = 0.3 if continues else 0.6
 
     def random(self, count=None):
-        return np.full(count, self.value) if count else self.value
+        return np.append(np.full(count - 1, 0.6), self.last) if count else 0.6
 
     def permutation(self, values):
         return values
@@ -127,7 +127,7 @@ def test_motioncanvas_trains_on_what_the_engine_gives_it(clips, backbone, tmp_pa
     subject, path = Subject("motioncanvas", backbone, context=5, tracks=200), list_clips(clips)[1]
     train(subject, clips, tmp_path, dataclasses.replace(RECIPE, rate=0.02), WHOLE_BATCH)
     engine, settings = loaded(clip := read_clip(path), tmp_path)
-    random, tail = (Fixed(0.3), clip.video[:5] / np.float32(255)) if continues else (Fixed(), None)
+    random, tail = (Fixed(continues), clip.video[:5] / np.float32(255)) if continues else (Fixed(), None)
     torch.testing.assert_close(
         *both_velocities(subject, tmp_path, path, engine, settings, random, tail), atol=1e-5, rtol=1e-4
     )
@@ -157,7 +157,7 @@ def test_a_resumed_run_is_the_same_bit_for_bit(clips, backbone, tmp_path, monkey
     ]
 
 
-@pytest.mark.parametrize("subject", [Subject("controller"), Subject("motioncanvas", freeze=True)])
+@pytest.mark.parametrize("subject", [Subject("controller"), Subject("motioncanvas", freeze=4)])
 def test_the_backbone_stays_frozen(clips, backbone, tmp_path, monkeypatch, subject):
     made = []
     monkeypatch.setattr(
@@ -168,6 +168,13 @@ def test_the_backbone_stays_frozen(clips, backbone, tmp_path, monkeypatch, subje
     assert all(torch.equal(before[name], after[name]) for name in before)
     began_at_zero = "controlnet.proj_out.0.weight" if subject.model == "controller" else "box_embedding.weight"
     assert weights_in(tmp_path)[began_at_zero].any()
+    if subject.freeze:  # What is written has the adapters merged in.
+        tokens, name = torch.randn(3, len(before["patch_embedding.bias"])), "blocks.0.attn1.to_v"
+        merged = torch.nn.functional.linear(
+            tokens, *(weights_in(tmp_path)[f"{name}.{each}"] for each in ("weight", "bias"))
+        )
+        torch.testing.assert_close(merged, made[0].backbone.get_submodule(name)(tokens))
+        assert not torch.equal(weights_in(tmp_path)[f"{name}.weight"], before[f"{name}.weight"])
 
 
 def test_checkpoints_load_in_the_engine_and_an_ablated_one_ignores_its_signal(clips, backbone, controller, tmp_path):

@@ -20,7 +20,7 @@ from .latents import Part, Sample, encode_video, to_pixels
 from .trainee import Trainee, stacked
 
 _ANYWHERE, _MOVING_ONLY = 0.8, 0.1  # where a sample's tracks come from. The rest have the background's only.
-_NO_BOXES = 0.1
+_NO_BOXES = 0.5  # With boxes in nearly every sample, a model never needs the tracks, and does not learn to read them.
 _CONTINUED = 0.5  # The auto-regressive model also opens a shot, from one frame.
 
 
