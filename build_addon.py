@@ -14,7 +14,18 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
 PYTHONS = ("3.11", "3.13")  # Blender 4.2 to 5.0, and 5.1 on
-REQUIREMENTS = ("filelock", "llvmlite", "msgspec", "numba", "pillow", "pyzmq", "zstandard")
+REQUIREMENTS = (
+    "av",
+    "filelock",
+    "llvmlite",
+    "msgspec",
+    "numba",
+    "openexr",
+    "pillow",
+    "pillow-heif",
+    "pyzmq",
+    "zstandard",
+)
 # numba refuses a numpy newer than it knows, which a later Blender may bring. As a wheel ours would replace Blender's
 # for every add-on, so it is unpacked where only the worker looks. Python 3.11 has no numpy that new.
 WORKER_PYTHON, WORKER_NUMPY = "3.13", "numpy==2.4.6"
@@ -22,7 +33,7 @@ OWN_PACKAGES = ("protocol/shotwright_protocol", "stage/shotwright_stage")
 PLATFORM_TAGS = {
     "linux-x64": ("manylinux_2_28_x86_64", "manylinux_2_27_x86_64", "manylinux2014_x86_64"),
     "windows-x64": ("win_amd64",),
-    "macos-arm64": ("macosx_12_0_arm64",),
+    "macos-arm64": ("macosx_14_0_arm64",),
 }
 
 

@@ -12,7 +12,6 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from shotwright_backend.clips import model_frames
 from shotwright_backend.engines.previs import PrevisEngine
 from shotwright_backend.studio import LocalStudio
 from shotwright_protocol.progress import Reporter
@@ -24,6 +23,7 @@ from shotwright_stage.conditions import Conditions
 from shotwright_stage.conform import Size
 from shotwright_stage.long_shot import film
 from shotwright_stage.shot import Shot
+from shotwright_stage.video.clips import model_frames
 
 from .common import median_seconds
 from .rasteriser import orbit

@@ -13,10 +13,8 @@ import cv2
 import numpy as np
 import psutil
 
-from shotwright_backend.clips import model_frames
 from shotwright_backend.measuring import measure_file
 from shotwright_backend.measuring.trajectories import angles
-from shotwright_backend.outputs import write_output
 from shotwright_protocol.scores import Score
 from shotwright_stage.cameras import Cameras, centred_intrinsics, unproject
 from shotwright_stage.conditions import Conditions
@@ -29,6 +27,8 @@ from shotwright_stage.photo_set import PhotoSet
 from shotwright_stage.pivot import pivot_distance
 from shotwright_stage.scenery import Scenery
 from shotwright_stage.shot import Shot
+from shotwright_stage.video.clips import model_frames
+from shotwright_stage.video.outputs import write_output
 from tests import room
 
 ROOT = Path(__file__).parents[1]

@@ -1,6 +1,7 @@
 """F-curves across Blender's versions. Keys are set in bulk: `keyframe_insert` is a hundred times slower."""
 
-from collections.abc import Iterable
+import collections
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import bpy
@@ -18,10 +19,18 @@ class Channel(NamedTuple):
 
 def new_action(name: str, first_frame: int, channels: Iterable[Channel], kind: str = "OBJECT") -> bpy.types.Action:
     """With a key on each frame."""
-    holder = action = bpy.data.actions.new(name)
+    collections.deque(fill_action(action := bpy.data.actions.new(name), first_frame, channels, kind), maxlen=0)
+    return action
+
+
+def fill_action(
+    action: bpy.types.Action, first_frame: int, channels: Iterable[Channel], kind: str = "OBJECT"
+) -> Iterator[None]:
+    """It yields where Blender may be given a turn."""
+    holder = action
     if _HAS_SLOTS:
         strip = action.layers.new("Layer").strips.new(type="KEYFRAME")
-        holder = strip.channelbag(action.slots.new(kind, name), ensure=True)
+        holder = strip.channelbag(action.slots.new(kind, action.name), ensure=True)
     for data_path, group, values in channels:
         if not np.ptp(values, axis=0).any():
             values = values[:1]
@@ -34,7 +43,7 @@ def new_action(name: str, first_frame: int, channels: Iterable[Channel], kind: s
             curve.keyframe_points.foreach_set("co", keys.ravel())
             curve.keyframe_points.foreach_set("interpolation", np.full(len(keys), _LINEAR, np.int32))
             curve.update()
-    return action
+        yield
 
 
 def curves_of(owner: bpy.types.ID, data_path: str) -> dict[int, bpy.types.FCurve]:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+import blf
 import bpy
 import gpu
 import numpy as np
@@ -38,6 +39,18 @@ def draw_texture(texture: gpu.types.GPUTexture, corners: list[Any], bottom_first
     shader.bind()
     shader.uniform_sampler("image", texture)
     batch_for_shader(shader, "TRIS", quad, indices=_QUAD).draw(shader)
+
+
+def draw_caption(text: str, corner: Sequence[float], is_right: bool) -> None:
+    """Inside a bottom corner of a picture."""
+    scale = bpy.context.preferences.system.ui_scale
+    blf.size(0, 12 * scale)
+    width, margin = blf.dimensions(0, text)[0], 6 * scale
+    left, bottom = corner[0] - is_right * (width + 2 * margin), corner[1]
+    fill((left, bottom, left + width + 2 * margin, bottom + 22 * scale), (0, 0, 0, 0.6))
+    blf.color(0, 1, 1, 1, 1)
+    blf.position(0, left + margin, bottom + margin, 0)
+    blf.draw(0, text)
 
 
 def outline_of(box: np.ndarray) -> np.ndarray:

@@ -3,7 +3,7 @@
 import bpy
 import numpy as np
 
-from shotwright_stage.blender_camera import Lens, camera_in_set, intrinsics_of
+from shotwright_stage.blender_camera import Lens, camera_in_set, intrinsics_of, lens_of
 from shotwright_stage.cameras import resize_intrinsics
 from shotwright_stage.conform import AREAS, Size, video_size
 from shotwright_stage.errors import InputError
@@ -15,10 +15,19 @@ def frame_rate(scene: bpy.types.Scene) -> float:
 
 
 def shot_size(scene: bpy.types.Scene) -> Size:
-    render = scene.render
-    shape = render.resolution_x * render.pixel_aspect_x, render.resolution_y * render.pixel_aspect_y
+    shape = _shape(scene.render)
     check_size("The scene's output", round(shape[0]), round(shape[1]), MAX_PHOTO_PIXELS)
     return video_size(*shape, AREAS[scene.shotwright.resolution])
+
+
+def lenses_of(scene: bpy.types.Scene, K: np.ndarray, size: Size) -> list[Lens]:
+    """A video of that size is stretched over the scene's frame, whose shape is not quite the same."""
+    shape = _shape(scene.render)
+    return [lens_of(each * np.append(np.divide(shape, size), 1)[:, None], Size(*shape))[0] for each in K]  # type: ignore[arg-type]
+
+
+def _shape(render: bpy.types.RenderSettings) -> tuple[float, float]:
+    return render.resolution_x * render.pixel_aspect_x, render.resolution_y * render.pixel_aspect_y
 
 
 def evaluated(scene: bpy.types.Scene, source: bpy.types.Object) -> bpy.types.Object:
@@ -34,9 +43,11 @@ def require_camera(scene: bpy.types.Scene) -> bpy.types.Object:
     return scene.camera
 
 
-def current_camera(scene: bpy.types.Scene, set_: bpy.types.Object) -> tuple[np.ndarray, np.ndarray]:
-    """K at the video's size, and w2c in the set's frame, at the current time."""
-    camera, render = evaluated(scene, require_camera(scene)), scene.render
+def current_camera(
+    scene: bpy.types.Scene, set_: bpy.types.Object, other: bpy.types.Object | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """K at the video's size, and w2c in the set's frame, at the current time. By default the scene's camera's."""
+    camera, render = evaluated(scene, other or require_camera(scene)), scene.render
     if camera.data.type != "PERSP":
         raise InputError("The model follows perspective cameras only. Change the camera's type to Perspective.")
     lens = Lens(**{name: getattr(camera.data, name) for name in Lens.__dataclass_fields__})

@@ -1,58 +1,14 @@
-"""The buttons. Each starts an activity; those are imported only then, so that enabling the add-on is quick."""
+"""The buttons of the Server and Set panels, and the two that every activity needs."""
 
 import bpy
-from bpy.props import BoolProperty, FloatProperty, StringProperty
+from bpy.props import FloatProperty, StringProperty
 from bpy_extras.io_utils import ImportHelper
 
 from shotwright_stage.errors import InputError
 
-from .session import Activity, current
+from .buttons import OnSet, StartsActivity
+from .session import current
 from .set_object import require_set
-from .takes import choose_take, require_extendable, require_solved, takes_of
-
-
-class Explains:
-    """A disabled button says why."""
-
-    @classmethod
-    def poll(cls: type[bpy.types.Operator], context: bpy.types.Context) -> bool:
-        try:
-            if getattr(cls, "topic", None) in current.activities:
-                raise InputError("Wait for it to finish, or cancel it.")
-            cls.check_ready(context)
-        except InputError as error:
-            cls.poll_message_set(str(error).rstrip("."))
-            return False
-        return True
-
-    @classmethod
-    def check_ready(cls, context: bpy.types.Context) -> None:
-        """Raises the reason."""
-
-
-class StartsActivity(Explains):
-    topic: str
-
-    wait: BoolProperty(
-        description="Return only when done, as a script wants",
-        default=bpy.app.background,
-        options={"HIDDEN", "SKIP_SAVE"},
-    )
-
-    def start(self: bpy.types.Operator, activity: Activity) -> set[str]:
-        current.start(self.topic, activity)
-        if self.wait:
-            current.wait(self.topic)
-        if error := current.errors.get(self.topic):
-            self.report({"ERROR"}, error)
-            return {"CANCELLED"}
-        return {"FINISHED"}
-
-
-class OnSet(StartsActivity):
-    @classmethod
-    def check_ready(cls, context: bpy.types.Context) -> None:
-        require_set(context.scene)
 
 
 class TestConnection(StartsActivity, bpy.types.Operator):
@@ -111,7 +67,9 @@ class LoadPhoto(StartsActivity, ImportHelper, bpy.types.Operator):
     topic = "set"
     check_extension = None
 
-    filter_glob: StringProperty(default="*.jpg;*.jpeg;*.png;*.webp;*.tif;*.tiff;*.avif;*.bmp", options={"HIDDEN"})
+    filter_glob: StringProperty(
+        default="*.jpg;*.jpeg;*.png;*.webp;*.tif;*.tiff;*.heic;*.heif;*.exr;*.avif;*.bmp", options={"HIDDEN"}
+    )
 
     def execute(self, context: bpy.types.Context) -> set[str]:
         from .activities import load_photo
@@ -139,120 +97,6 @@ class ChangeLens(OnSet, bpy.types.Operator):
         return self.start(change_lens(context.scene.session_uid, self.focal_mm))
 
 
-class Generate(OnSet, bpy.types.Operator):
-    """Send the scene's frame range to the server, and bring the video back into this scene"""
-
-    bl_idname, bl_label = "shotwright.generate", "Generate"
-    topic = "shot"
-
-    def execute(self, context: bpy.types.Context) -> set[str]:
-        from .shooting import generate
-
-        return self.start(generate(context.scene.session_uid))
-
-
-class Extend(OnSet, bpy.types.Operator):
-    """Keep the latest take, and generate only the frames that come after it"""
-
-    bl_idname, bl_label = "shotwright.extend", "Extend"
-    topic = "shot"
-
-    @classmethod
-    def check_ready(cls, context: bpy.types.Context) -> None:
-        require_set(context.scene)
-        require_extendable(context.scene)
-
-    def execute(self, context: bpy.types.Context) -> set[str]:
-        from .shooting import generate
-
-        return self.start(generate(context.scene.session_uid, extend=True))
-
-
-class TransferMotion(OnSet, ImportHelper, bpy.types.Operator):
-    """Make a take in which the photo moves as a video does. The scene's camera, people and objects play no part"""
-
-    bl_idname, bl_label = "shotwright.transfer_motion", "From a Video"
-    topic = "shot"
-    check_extension = None
-
-    filter_glob: StringProperty(default="*.mp4;*.mov;*.m4v;*.mkv;*.webm;*.avi;*.gif;*.mts", options={"HIDDEN"})
-
-    def execute(self, context: bpy.types.Context) -> set[str]:
-        from .shooting import transfer
-
-        return self.start(transfer(context.scene.session_uid, bpy.path.abspath(self.filepath)))
-
-
-class Collect(StartsActivity, bpy.types.Operator):
-    """Bring in the takes that this file asked for earlier. This is also tried every minute"""
-
-    bl_idname, bl_label = "shotwright.collect", "Collect"
-    topic = "arrival"
-
-    def execute(self, context: bpy.types.Context) -> set[str]:
-        from .arrivals import collect
-
-        return self.start(collect())
-
-
-class Discard(StartsActivity, bpy.types.Operator):
-    """Give up the takes that have not arrived"""
-
-    bl_idname, bl_label = "shotwright.discard", "Discard Awaited Takes"
-    topic = "arrival"
-
-    def invoke(self, context: bpy.types.Context, event: bpy.types.Event) -> set[str]:
-        return context.window_manager.invoke_confirm(self, event)
-
-    def execute(self, context: bpy.types.Context) -> set[str]:
-        from .arrivals import discard
-
-        return self.start(discard())
-
-
-class ChooseTake(bpy.types.Operator):
-    """Show this take over the camera view and in the sequencer"""
-
-    bl_idname, bl_label, bl_options = "shotwright.choose_take", "Choose Take", {"UNDO"}
-
-    take: StringProperty(description="The name of its clip", options={"HIDDEN", "SKIP_SAVE"})
-
-    def execute(self, context: bpy.types.Context) -> set[str]:
-        if not (clip := next((each for each in takes_of(context.scene) if each.name == self.take), None)):
-            self.report({"ERROR"}, f"The set has no take called '{self.take}'.")
-            return {"CANCELLED"}
-        choose_take(context.scene, clip)
-        return {"FINISHED"}
-
-
-class AddTakeCamera(Explains, bpy.types.Operator):
-    """Add the camera that this take really has, with the take behind it, so that CG lines up with the video"""
-
-    bl_idname, bl_label, bl_options = "shotwright.add_take_camera", "Add Solved Camera", {"UNDO"}
-
-    @classmethod
-    def check_ready(cls, context: bpy.types.Context) -> None:
-        require_set(context.scene)
-        require_solved(context.scene)
-
-    def execute(self, context: bpy.types.Context) -> set[str]:
-        from .scores import add_solved_camera
-
-        camera = add_solved_camera(context.scene, require_set(context.scene), require_solved(context.scene))
-        self.report({"INFO"}, f"Added {camera.name}. Make it the scene's camera to render CG for this take.")
-        return {"FINISHED"}
-
-
-class AddPrompt(bpy.types.Operator):
-    """A long shot is generated in overlapping windows. Give the next one a prompt of its own"""
-
-    bl_idname, bl_label, bl_options = "shotwright.add_prompt", "Add a Prompt", {"UNDO"}
-
-    def execute(self, context: bpy.types.Context) -> set[str]:
-        context.scene.shotwright.later_prompts.add()
-        return {"FINISHED"}
-
-
 class Cancel(bpy.types.Operator):
     """Stop this. A take that is being generated is given up, but an earlier one stays on its way"""
 
@@ -275,20 +119,4 @@ class UndoStep(bpy.types.Operator):
         return {"FINISHED"}
 
 
-CLASSES = (
-    TestConnection,
-    StartBackend,
-    StopBackend,
-    LoadPhoto,
-    ChangeLens,
-    Generate,
-    Extend,
-    TransferMotion,
-    Collect,
-    Discard,
-    ChooseTake,
-    AddTakeCamera,
-    AddPrompt,
-    Cancel,
-    UndoStep,
-)
+CLASSES = (TestConnection, StartBackend, StopBackend, LoadPhoto, ChangeLens, Cancel, UndoStep)

@@ -1,12 +1,27 @@
 """What the sidebar's panels share."""
 
-import textwrap
+import functools
+import re
 
+import blf
 import bpy
 
 from .session import current
+from .set_object import active_set
 
-_PIXELS_PER_LETTER, _MARGIN_PIXELS = 5.9, 75
+_MARGIN_PIXELS = 70  # the tabs, and the edges of a panel and of a box
+_WORD = re.compile(r"[!-.0-\[\]-~]{1,16}[/\\]? *|. *")  # Paths and Chinese have no spaces to break at.
+
+
+@functools.lru_cache(256)
+def _wrapped(text: str, width: float, font_size: float) -> list[str]:
+    blf.size(0, font_size)
+    lines = [""]
+    for word in _WORD.findall(" ".join(text.split())):
+        if lines[-1] and blf.dimensions(0, lines[-1] + word.rstrip())[0] > width:
+            lines.append("")
+        lines[-1] += word
+    return [line.rstrip() for line in lines if line]
 
 
 class Panel(bpy.types.Panel):
@@ -17,12 +32,15 @@ class Panel(bpy.types.Panel):
         column.use_property_split, column.use_property_decorate = True, False
         return column
 
-    def paragraph(self, text: str, alert: bool = False) -> None:
+    def paragraph(
+        self, text: str, alert: bool = False, layout: bpy.types.UILayout | None = None, buttons_beside: int = 0
+    ) -> None:
         """Blender's labels do not wrap."""
-        width = bpy.context.region.width / bpy.context.preferences.system.ui_scale
-        column = (self.layout.box() if alert else self.layout).column(align=True)
+        scale, style = bpy.context.preferences.system.ui_scale, bpy.context.preferences.ui_styles[0].widget
+        width = bpy.context.region.width - (_MARGIN_PIXELS + 24 * buttons_beside) * scale
+        column = (layout or (self.layout.box() if alert else self.layout)).column(align=True)
         column.alert, column.scale_y = alert, 0.8
-        for line in textwrap.wrap(text, max(int((width - _MARGIN_PIXELS) / _PIXELS_PER_LETTER), 12)):
+        for line in _wrapped(text, width, style.points * scale):
             column.label(text=line, translate=False)
 
     def button(
@@ -35,18 +53,25 @@ class Panel(bpy.types.Panel):
         beside: tuple[str, str] | None = None,
     ) -> None:
         """An activity's button, or its progress while it runs, and then how it ended."""
-        row = self.layout.row(align=True)
-        row.scale_y = height
-        if progress := current.progress.get(topic):
-            if topic == "shot":
-                # A slider, because a hovered UILayout.progress passes its look on to the label that replaces it.
-                row.prop(bpy.context.scene.shotwright, "progress", text="", slider=True)
-            row.operator("shotwright.cancel", text="" if topic == "shot" else "Cancel", icon="X").topic = topic
-            self.paragraph(str(progress))
+        if topic in current.progress:
+            self.progress(topic)
         else:
+            row = self.layout.row(align=True)
+            row.scale_y = height
             row.operator(operator, text=text, icon=icon)
             if beside:
                 row.operator(beside[0], text="", icon=beside[1])
+        self.outcome(topic)
+
+    def progress(self, activity: str) -> None:
+        row = self.layout.row(align=True)
+        self.paragraph(str(current.progress[activity]), layout=row, buttons_beside=1)
+        row.operator("shotwright.cancel", text="", icon="X").topic = activity
+
+    def status(self, topic: str) -> None:
+        """Of an activity that has no button of its own here."""
+        if topic in current.progress:
+            self.progress(topic)
         self.outcome(topic)
 
     def outcome(self, topic: str) -> None:
@@ -54,3 +79,11 @@ class Panel(bpy.types.Panel):
             self.paragraph(error, alert=True)
         elif note := current.notes.get(topic):
             self.paragraph(note)
+
+
+class SetPanel(Panel):
+    """It has nothing to offer until there is a set."""
+
+    @classmethod
+    def poll(cls, context: bpy.types.Context) -> bool:
+        return active_set(context.scene) is not None

@@ -19,9 +19,10 @@ from bpy.props import (
 from shotwright_protocol.address import DEFAULT_PORT
 from shotwright_protocol.limits import MAX_SEEDS
 
-from . import set_object, takes
+from . import set_object
 from .people.character import cast_of
 from .session import current
+from .takes import library, showing
 
 RELATIVE = {"PATH_SUPPORTS_BLEND_RELATIVE"} if bpy.app.version >= (4, 5) else set()
 STILL: set[str] = set()  # A setting of the whole shot cannot be keyed.
@@ -78,6 +79,7 @@ class SetData(bpy.types.PropertyGroup):
     level_source: StringProperty()
     people: StringProperty(description="Outlines and keypoints, once they have been looked for")
     movers: StringProperty(description="A mask of what is likely to move by itself, once an object has been picked")
+    removed_takes: StringProperty(description="Their ids, so that they are not found again in their folder")
     camera: PointerProperty(type=bpy.types.Object)
     pivot: PointerProperty(type=bpy.types.Object)
 
@@ -105,6 +107,14 @@ def _keep_default_guidance(settings: "SceneSettings", context: bpy.types.Context
         settings.guidance = default_guidance(settings.camera_control, people)
 
 
+def _start_comparing(settings: "SceneSettings", context: bpy.types.Context) -> None:
+    others = [each for each in library.takes_of(settings.id_data) if each != settings.take]
+    if settings.compare == "TAKE" and others and settings.rival not in others:
+        settings.rival = others[-1]
+    if settings.compare != "NONE":
+        settings.view = "TAKE"
+
+
 class LaterPrompt(bpy.types.PropertyGroup):
     text: StringProperty(name="Prompt", description="What the shot shows from here on. If empty, the same as before")
 
@@ -129,7 +139,7 @@ class SceneSettings(bpy.types.PropertyGroup):
     )
     depth_file: StringProperty(
         name="Depth File",
-        description="Your own depth for the next photo: a 16-bit PNG in millimetres, or an .npy in metres",
+        description="Your own depth for the next photo: a 16-bit PNG in millimetres, or an .exr or .npy in metres",
         subtype="FILE_PATH",
         options=RELATIVE,
     )
@@ -165,12 +175,15 @@ class SceneSettings(bpy.types.PropertyGroup):
             ("PREVIEW", "Preview", "What the model will see at this frame. It has to invent the holes"),
             ("TAKE", "Take", "The chosen take"),
         ),
-        update=lambda self, context: takes.show_over_camera(self.id_data),
+        update=lambda self, context: showing.show_over_camera(self.id_data),
         options=STILL,
     )
 
+    hides_floor: BoolProperty(description="The 3D view's floor was switched off to show a take, and is owed back")
+
     engine: EnumProperty(
         name="Engine",
+        description="What makes the video",
         items=(
             ("previs", "Previs", "A quick look: the set through the camera, holes filled. It is not generated video"),
             ("uni3c", "Uni3C", "Video diffusion that follows the camera. The server needs a GPU"),
@@ -180,6 +193,7 @@ class SceneSettings(bpy.types.PropertyGroup):
     )
     quality: EnumProperty(
         name="Quality",
+        description="How much is given up for speed",
         items=(
             ("draft", "Draft", "Four steps with a distilled LoRA, in 8 bits, with no guidance"),
             ("fast", "Fast", "In 8 bits, with half the steps cached, and guidance and control on the early ones only"),
@@ -256,14 +270,47 @@ class SceneSettings(bpy.types.PropertyGroup):
         subtype="DIR_PATH",
         options=RELATIVE,
     )
-    take: PointerProperty(name="Take", type=bpy.types.MovieClip)
+    container: EnumProperty(
+        name="Keep As",
+        description="How takes are saved",
+        items=(("mp4", "H.264", "Small"), ("mov", "ProRes", "Ten times as large, and a better master to deliver from")),
+        options=STILL,
+    )
+    take: PointerProperty(name="Take", description="The one that is shown", type=bpy.types.MovieClip)
+    take_index: IntProperty(
+        name="Take",
+        description="Show this take over the camera view and in the sequencer",
+        get=lambda self: bpy.data.movieclips.find(self.take.name) if self.take else -1,
+        set=lambda self, index: showing.choose_take(self.id_data, bpy.data.movieclips[index]),
+        options=STILL,
+    )
+    compare: EnumProperty(
+        name="Compare",
+        description="What the camera view shows to the right of the take",
+        items=(
+            ("NONE", "Nothing", "Only the take"),
+            ("CONDITIONS", "Conditions", "What the model was shown for this take"),
+            ("TAKE", "Another Take", "The same moment of another take"),
+        ),
+        update=_start_comparing,
+        options=STILL,
+    )
+    rival: PointerProperty(
+        name="Other Take",
+        description="The take to compare with",
+        type=bpy.types.MovieClip,
+        poll=lambda self, clip: clip in library.takes_of(self.id_data),
+    )
+    wipe: FloatProperty(
+        name="Wipe", description="Where the two meet", subtype="FACTOR", default=0.5, min=0, max=1, options=STILL
+    )
     progress: IntProperty(
         name="Progress",
         description="Of the current stage",
         subtype="PERCENTAGE",
         min=0,
         max=100,
-        get=lambda self: current.progress["shot"].percent if "shot" in current.progress else 0,
+        get=lambda self: max((current.progress[each].percent for each in current.running("shot")), default=0),
         set=lambda self, value: None,
         options=STILL,
     )

@@ -1,21 +1,49 @@
-"""Reads the scene at other times than the artist's."""
+"""Long work on Blender's data, a slice at a time, and reading the scene at other times than the artist's."""
 
+import collections
 import math
 import time
 from collections.abc import Callable, Generator, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import TypeVar
 
 import bpy
 import numpy as np
 
 from shotwright_protocol.progress import Progress
+from shotwright_stage.errors import InputError
 
 from .lookup import find_scene
+from .session import current
 
 _SLICE_SECONDS = 0.03
 
 Value = TypeVar("Value")
+
+
+def in_slices(stage: str, work: Generator[None, None, Value]) -> Generator[Progress, None, Value]:
+    """`work` yields where it may be paused. It holds Blender's data, so it cannot go on after an undo.
+
+    It is too late to cancel, which would leave something half made. That only does the rest at once.
+    """
+    rewinds, started = current.rewinds, -math.inf
+    while True:
+        if time.monotonic() - started > _SLICE_SECONDS:
+            try:
+                yield Progress(stage)
+            except GeneratorExit:
+                with suppress(ReferenceError, InputError):
+                    collections.deque(work if current.rewinds == rewinds else (), maxlen=0)
+                raise
+            started = time.monotonic()
+        if current.rewinds != rewinds:
+            raise InputError("An undo, or opening a file, broke this off. Try again.")
+        try:
+            next(work)
+        except StopIteration as finished:
+            return finished.value
+        except ReferenceError as error:
+            raise InputError("What was being built was deleted meanwhile. Try again.") from error
 
 
 def sample(

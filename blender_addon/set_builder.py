@@ -1,6 +1,7 @@
 """Puts a newly built set in a scene, with its camera and pivot."""
 
 import dataclasses
+from collections.abc import Generator
 
 import bpy
 from mathutils import Matrix
@@ -13,14 +14,20 @@ from .action.pieces import pieces
 from .action.screen_lock import follow_camera
 from .framing import frame_rate
 from .people.character import characters
-from .selection import select_only
-from .set_object import active_set, photo_lens, relevel, write_points
+from .selection import select_only, views_of
+from .set_object import active_set, describe_set, fill_mesh, photo_lens, relevel
 from .worker.messages import BuiltSet
 
 _STARTUP_RANGE = (1, 250)
 
 
-def add_set(scene: bpy.types.Scene, name: str, built: BuiltSet) -> None:
+def new_points(name: str, built: BuiltSet) -> Generator[None, None, bpy.types.Mesh]:
+    mesh = bpy.data.meshes.new(name)
+    yield from fill_mesh(mesh, [built.positions, built.colours, built.stored.pixels, built.stored.depths])
+    return mesh
+
+
+def add_set(scene: bpy.types.Scene, name: str, built: BuiltSet, points: bpy.types.Mesh) -> None:
     """An earlier set stays in the file, with its camera and keys."""
     scene.shotwright.view, scene.shotwright.take = "SET", None
     _clear_the_view(scene)
@@ -32,9 +39,9 @@ def add_set(scene: bpy.types.Scene, name: str, built: BuiltSet) -> None:
         collection.objects.link(added)
         return added
 
-    set_ = add("Set", bpy.data.meshes.new(f"{name} Set"))
+    set_ = add("Set", points)
     set_.display_type = "BOUNDS"  # Blender draws loose points black; viewport.py draws them in colour.
-    write_points(set_, built)
+    describe_set(set_, built)
     data = set_.shotwright
     data.photo, data.level_source = _packed_photo(name, built.stored.png), built.level_source
 
@@ -68,16 +75,18 @@ def add_camera(scene: bpy.types.Scene, set_: bpy.types.Object, name: str, pivot:
         setattr(camera.data, field, value)
     scene.camera = camera
     select_only(scene, camera)
-    _look_through(scene)
+    for view in views_of(scene):
+        view.region_3d.view_perspective = "CAMERA"
     follow_camera(scene)
     return camera
 
 
-def change_lens(set_: bpy.types.Object, built: BuiltSet) -> None:
+def change_lens(set_: bpy.types.Object, built: BuiltSet, points: bpy.types.Mesh) -> None:
     data = set_.shotwright
     if data.camera:
         data.camera.data.lens *= built.focal_mm / data.focal_mm
-    write_points(set_, built)
+    set_.data = points
+    describe_set(set_, built)
     if data.level_source != "from GeoCalib":
         tilt, roll, height = built.tilt_roll_height
         relevel(set_, tilt=tilt, roll=roll, height=height * set_.matrix_world.median_scale)
@@ -103,10 +112,3 @@ def _clear_the_view(scene: bpy.types.Scene) -> None:
         for view_layer in scene.view_layers:
             if in_the_way and in_the_way.name in view_layer.objects:
                 in_the_way.hide_set(True, view_layer=view_layer)
-
-
-def _look_through(scene: bpy.types.Scene) -> None:
-    for window in bpy.context.window_manager.windows:
-        for area in window.screen.areas if window.scene == scene else ():
-            if area.type == "VIEW_3D" and area.spaces.active.region_3d:
-                area.spaces.active.region_3d.view_perspective = "CAMERA"

@@ -1,7 +1,9 @@
 """A set in Blender: a mesh of loose points whose object stands where the photo's camera stood."""
 
+import collections
 import dataclasses
 import uuid
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import bpy
@@ -14,10 +16,17 @@ from shotwright_stage.errors import InputError
 from shotwright_stage.level import Level
 
 if TYPE_CHECKING:
-    from .worker.messages import BuiltSet, StoredSet
+    from .worker.filmed import StoredSet
+    from .worker.messages import BuiltSet
 
 FORMAT_VERSION = 1
 COLOUR, PIXEL, DEPTH = "colour", "pixel", "depth"
+_LAYERS: dict[str, tuple[str, str, int, type]] = {
+    "position": ("FLOAT_VECTOR", "vector", 3, np.float32),
+    COLOUR: ("FLOAT_COLOR", "color", 4, np.float32),
+    PIXEL: ("INT", "value", 1, np.int32),
+    DEPTH: ("FLOAT", "value", 1, np.float32),
+}
 
 
 def active_set(scene: bpy.types.Scene) -> bpy.types.Object | None:
@@ -51,20 +60,30 @@ def fingerprint(set_: bpy.types.Object) -> tuple:
     )
 
 
-def write_points(set_: bpy.types.Object, built: "BuiltSet") -> None:
-    mesh, stored = set_.data, built.stored
+def fill_mesh(mesh: bpy.types.Mesh, layers: list[np.ndarray]) -> Iterator[None]:
+    """With positions, colours, pixels and depths. It yields where Blender may be given a turn."""
     mesh.clear_geometry()
-    mesh.vertices.add(built.positions.shape[0])
-    mesh.attributes["position"].data.foreach_set("vector", built.positions.ravel())
-    mesh.attributes.new(COLOUR, "FLOAT_COLOR", "POINT").data.foreach_set("color", built.colours.ravel())
-    mesh.attributes.new(PIXEL, "INT", "POINT").data.foreach_set("value", stored.pixels.astype(np.int32))
-    mesh.attributes.new(DEPTH, "FLOAT", "POINT").data.foreach_set("value", stored.depths)
+    mesh.vertices.add(len(layers[0]))
+    for (name, (kind, field, _, dtype)), values in zip(_LAYERS.items(), layers, strict=True):
+        yield
+        attribute = mesh.attributes.get(name) or mesh.attributes.new(name, kind, "POINT")
+        attribute.data.foreach_set(field, np.asarray(values, dtype).ravel())
     mesh.color_attributes.active_color_name = mesh.color_attributes.default_color_name = COLOUR
     mesh.update()
+
+
+def describe_set(set_: bpy.types.Object, built: "BuiltSet") -> None:
     data = set_.shotwright
     data.uid = data.uid or uuid.uuid4().hex
-    data.format_version, data.intrinsics, data.size = FORMAT_VERSION, stored.intrinsics, built.size
+    data.format_version, data.intrinsics, data.size = FORMAT_VERSION, built.stored.intrinsics, built.size
     data.focal_mm, data.focal_source = built.focal_mm, built.focal_source
+
+
+def keep_points(set_: bpy.types.Object, kept: np.ndarray) -> None:
+    """Deletes the others."""
+    mesh, chosen = set_.data, np.flatnonzero(kept)
+    layers = [read_attribute(mesh, name, *form[1:]).take(chosen, axis=0) for name, form in _LAYERS.items()]
+    collections.deque(fill_mesh(mesh, layers), maxlen=0)
 
 
 def read_attribute(mesh: bpy.types.Mesh, name: str, field: str, width: int, dtype: type = np.float32) -> np.ndarray:
@@ -74,7 +93,7 @@ def read_attribute(mesh: bpy.types.Mesh, name: str, field: str, width: int, dtyp
 
 
 def read_set(set_: bpy.types.Object) -> "StoredSet":
-    from .worker.messages import StoredSet
+    from .worker.filmed import StoredSet
 
     mesh, data = set_.data, set_.shotwright
     if not data.photo or not data.photo.packed_file:
@@ -109,6 +128,11 @@ def subject_of(set_: bpy.types.Object) -> np.ndarray:
 def level_of(set_: bpy.types.Object) -> Level:
     upwards = to_blender_points(np.array(set_.matrix_world.normalized())[2, :3])
     return Level.from_up(upwards, set_.matrix_world.translation.z)
+
+
+def level_in_metres(set_: bpy.types.Object) -> Level:
+    level = level_of(set_)
+    return dataclasses.replace(level, height=level.height / set_.matrix_world.median_scale)
 
 
 def relevel(set_: bpy.types.Object, **changes: float) -> None:

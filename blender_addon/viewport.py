@@ -16,11 +16,11 @@ from shotwright_stage.errors import InputError
 
 from .action.overlay import Paths
 from .action.pieces import fingerprints, in_objects, objects_and_handles, pixels_of, rest_matrix, rest_points
-from .drawing import draw_texture
+from .drawing import draw_caption, draw_texture, fill
 from .people.character import cast_of
 from .session import current
 from .set_object import COLOUR, active_set, fingerprint, read_attribute
-from .takes import shows_take
+from .takes.showing import shows_take
 
 # A point is as wide as its pixel of the photo, so the set looks solid from any distance.
 _POINT_VERTEX = """
@@ -137,7 +137,13 @@ def _draw_over_camera() -> None:
     picture, glimpses = preview.render if preview else None, current.glimpses
     if glimpses and glimpses.scene_id == context.scene.session_uid:
         picture = picture if (forming := glimpses.nearest(context.scene.frame_current_final)) is None else forming
-    if (picture is None and not paths) or not camera or context.region_data.view_perspective != "CAMERA":
+    take = context.scene.shotwright.take if shows_take(context.scene) else None
+    is_past_take = take and not 0 <= context.scene.frame_current - take.frame_start < take.frame_duration
+    if (
+        (picture is None and not paths and not is_past_take)
+        or not camera
+        or context.region_data.view_perspective != "CAMERA"
+    ):
         return
     camera = camera.evaluated_get(context.view_layer.depsgraph)
     frame = (camera.matrix_world.normalized() @ corner for corner in camera.data.view_frame(scene=context.scene))
@@ -146,6 +152,14 @@ def _draw_over_camera() -> None:
         return
     if picture is not None:
         draw_picture(picture, corners)
+    elif take and is_past_take:  # Blender shows magenta there.
+        fill((*corners[2], *corners[0]), (0, 0, 0, 1))
+        draw_caption(
+            f"The take has frames {take.frame_start}-{take.frame_start + take.frame_duration - 1}", corners[2], False
+        )
+    if preview and picture is preview.render is not None:
+        for caption, corner, is_right in zip(preview.captions, (corners[2], corners[1]), (False, True), strict=False):
+            draw_caption(caption, corner, is_right)
     if paths:
         paths.draw_on_screen(context.scene.frame_current_final, np.array(corners))
 

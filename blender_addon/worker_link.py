@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from shotwright_protocol.child import Child
 from shotwright_protocol.keys import KEYS_VARIABLE
-from shotwright_protocol.progress import Progress
+from shotwright_protocol.progress import Progress, Watcher
 from shotwright_stage.errors import InputError
 
 from .worker.messages import Abandon, Failed, FromWorker, Preview, Ready, Start, ToWorker, Update
@@ -61,7 +61,7 @@ class WorkerLink:
                     message.progress = replace(message.progress, pictures=unseen.pictures + message.progress.pictures)
                 self._updates[message.job] = message
 
-    def call(self, task: Any) -> Generator[Progress, None, Any]:
+    def call(self, task: Any, watch: Watcher = lambda progress: None) -> Generator[Progress, None, Any]:
         """Yields progress until the task's outcome can be returned. Closing the generator abandons the task."""
         job = next(self._job_ids)
         self._updates[job] = Update(job, Progress("Starting"))
@@ -71,6 +71,7 @@ class WorkerLink:
                 if not self.alive:
                     raise InputError("Shotwright's helper process stopped; Blender's console may say why. Try again.")
                 self._updates[job].progress = replace(progress, pictures=())
+                watch(progress)
                 yield progress
         finally:
             outcome = self._updates.pop(job).outcome

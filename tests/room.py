@@ -2,7 +2,7 @@
 
 import numpy as np
 
-WIDTH, HEIGHT = 480, 320
+SIZE = WIDTH, HEIGHT = 480, 320
 K = np.array([[420.0, 0, WIDTH / 2], [0, 420.0, HEIGHT / 2], [0, 0, 1]])
 WALL_Y, BOARD_Y = 8.0, 4.0
 
@@ -56,6 +56,6 @@ def clip_frame(seconds):
 
 
 def save_clip(path):
-    from shotwright_backend.outputs import write_output
+    from shotwright_stage.video.outputs import write_output
 
     write_output((clip_frame(at / 32) for at in range(33)), 33, 32, "uni3c", path)

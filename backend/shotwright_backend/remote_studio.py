@@ -13,8 +13,9 @@ from shotwright_protocol.tasks import Delivery, EngineName, Settings
 from shotwright_stage.atomic import put_in_place
 from shotwright_stage.conditions import Conditions
 from shotwright_stage.errors import reading
+from shotwright_stage.video.outputs import write_output
 
-from .outputs import write_output
+from .take_record import record_of
 
 
 class RemoteStudio:
@@ -40,7 +41,7 @@ class RemoteStudio:
     ) -> Score | None:
         """The job is named after all that decides it, so the same command takes up where one was cut off."""
         digest, suffix = conditions.digest(), path.suffix.lower()
-        delivery = replace(delivery, container="mp4" if suffix == ".mp4" else "npy")
+        delivery = replace(delivery, container=suffix[1:] if suffix in (".mp4", ".mov") else "npy")
         described = digest or new_job_id(), engine, settings, delivery, path.resolve(), take and _digest_of(take)
         job = hashlib.sha256(ascii(described).encode()).hexdigest()[:32]
         request = engine, conditions.arrays(), conditions.videos, bool(conditions.figures), settings, delivery
@@ -52,11 +53,13 @@ class RemoteStudio:
                 with partial.open("a+b") as file:  # First, so that a folder that cannot be written costs no GPU time.
                     self._client.submit_shot(job, *request, take, digest)
                     score = self._client.collect(job, file)
-                if suffix in (".mp4", ".npy"):
+                if suffix in (".mp4", ".mov", ".npy"):
                     put_in_place(partial, path)
                 else:
                     frames = np.load(partial, mmap_mode="r")
-                    write_output(frames, len(frames), delivery.fps, engine, path, settings)
+                    # An array does not say which models the server chose.
+                    record = "" if engine == "previs" else record_of(settings, None)
+                    write_output(frames, len(frames), delivery.fps, engine, path, record)
                     del frames  # Windows will not delete a mapped file.
         except ProtocolError as error:
             if not (digest and is_passing(error)):

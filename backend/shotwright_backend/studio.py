@@ -17,13 +17,14 @@ from shotwright_stage.conform import Size, nearest_frames
 from shotwright_stage.errors import InputError
 from shotwright_stage.limits import MAX_VIDEO_PIXELS, check_frame_count, check_size
 from shotwright_stage.survey import Estimate
+from shotwright_stage.video.clips import length_of, model_frames, read_take
+from shotwright_stage.video.outputs import write_output
 
-from .clips import length_of, model_frames, read_take
 from .engines import Engine, Models, check_job, default_engine, grows_set
 from .hardware import device, measure_tflops
 from .models import FOR_PEOPLE, Model, for_depth, for_objects
-from .outputs import write_output
 from .processes import team_size
+from .take_record import record_of
 
 if TYPE_CHECKING:
     from .engines.diffusion import DiffusionEngine
@@ -131,9 +132,10 @@ class LocalStudio:
         if engine == "uni3c" and grows_set(conditions, settings):
             self._prepare_to_grow()
         shown = nearest_frames(delivery.frames, delivery.fps, len(conditions.cameras))
-        loaded = self.load(engine, Models() if engine == "previs" else Models.of(conditions, settings, engine))
-        frames = loaded.generate(conditions, settings, Reporter(self._watch), windows)
-        write_output(_retimed(frames, shown), len(shown), delivery.fps, engine, path, settings)
+        models = Models() if engine == "previs" else Models.of(conditions, settings, engine)
+        record = "" if engine == "previs" else record_of(settings, models)
+        frames = self.load(engine, models).generate(conditions, settings, Reporter(self._watch), windows)
+        write_output(_retimed(frames, shown), len(shown), delivery.fps, engine, path, record)
 
 
 def _retimed(frames: Iterable[np.ndarray], shown: np.ndarray) -> Iterator[np.ndarray]:

@@ -10,9 +10,9 @@ from shotwright_stage.errors import InputError
 from shotwright_stage.rotations import transform
 from shotwright_stage.tracks import box_colour
 
+from ..buttons import Edits, OnSet
 from ..curves import curves_of
 from ..drawing import outline_of
-from ..operators import Explains, OnSet
 from ..session import current, redraw
 from ..set_object import intrinsics_of, require_set
 from . import screen_lock
@@ -49,23 +49,8 @@ def _keyed_poses(piece: bpy.types.Object) -> list[np.ndarray]:
     return poses
 
 
-class _Edits(Explains):
-    """Done at once, and open to adjustment afterwards."""
-
-    bl_options = {"REGISTER", "UNDO"}
-
-    @classmethod
-    def check_ready(cls, context: bpy.types.Context) -> None:
-        require_set(context.scene)
-
-    def execute(self: bpy.types.Operator, context: bpy.types.Context) -> set[str]:
-        try:
-            self.edit(context)
-        except InputError as error:
-            self.report({"ERROR"}, str(error))
-            return {"CANCELLED"}
-        current.notes.pop("action", None)
-        return {"FINISHED"}
+class _Edits(Edits):
+    topic = "action"
 
 
 class _EditsObject(_Edits):
@@ -109,6 +94,7 @@ class KeyBox(_Stroked, _Timed, _EditsObject, bpy.types.Operator):
 
     depth: EnumProperty(
         name="Depth",
+        description="How far away the box puts it",
         items=(
             ("PERSPECTIVE", "Perspective", "It keeps its size, so a smaller box is farther away"),
             ("GROUND", "Ground", "It stands on whatever is at the bottom of the box"),

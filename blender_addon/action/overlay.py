@@ -13,7 +13,7 @@ from shotwright_stage.tracks import Kind, Tracks, box_colour
 from ..drawing import draw_lines, joined, outline_of
 
 if TYPE_CHECKING:
-    from ..worker.messages import FilmedShot
+    from ..worker.filmed import FilmedShot
 
 COLOURS = {Kind.CAMERA: (0.8, 0.8, 0.8), Kind.OBJECT: (1, 0.6, 0.1), Kind.PIN: (0.2, 0.8, 1), Kind.DRAG: (1, 1, 0.1)}
 _TRAIL_FRAMES = 12  # of the many tracks. A handle's shows whole.

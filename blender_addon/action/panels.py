@@ -1,13 +1,13 @@
 import bpy
 
-from ..panel import Panel
+from ..panel import SetPanel
 from ..session import current
 from .pieces import active_object, is_object, pieces
 from .screen_lock import is_locked
 
 
-class SHOTWRIGHT_PT_action(Panel):
-    bl_label = "Objects and Drags"
+class SHOTWRIGHT_PT_action(SetPanel):
+    bl_label, bl_options = "Objects and Drags", {"DEFAULT_CLOSED"}
 
     def draw(self, context: bpy.types.Context) -> None:
         self.button("action", "shotwright.pick_object", "Pick Object", "SELECT_SET")

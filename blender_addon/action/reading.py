@@ -6,7 +6,7 @@ import numpy as np
 from shotwright_stage.errors import InputError
 
 from ..framing import evaluated
-from ..worker.messages import Design, HandleData
+from ..worker.filmed import Design, HandleData
 from .pieces import matrix_in_set, objects_and_handles, pixels_of, rest_matrix
 
 

@@ -52,6 +52,15 @@ def write_path(
         column += of_property.shape[1]
 
 
+def write_value(owner: bpy.types.ID, path: str, frames: np.ndarray, values: np.ndarray) -> None:
+    """Of the order of the picture's width, such as a shift. It gets keys only if it changes."""
+    setattr(owner, path, values[0])
+    if np.ptp(values) > _TOLERANCE:
+        owner.keyframe_insert(path, frame=frames[0])
+        keys = fit_keys(frames, values[:, None], np.array([_TOLERANCE]))
+        _replace_keys(curves_of(owner, path)[0], *(part[:, 0] for part in keys))
+
+
 def _channels(camera: bpy.types.Object) -> tuple[tuple[bpy.types.ID, str], ...]:
     rotation = "rotation_quaternion" if camera.rotation_mode == "QUATERNION" else "rotation_euler"
     return (camera, "location"), (camera, rotation), (camera.data, "lens")

@@ -4,12 +4,11 @@ import bpy
 from bpy.props import EnumProperty, FloatProperty, IntProperty, StringProperty
 from bpy_extras.io_utils import ImportHelper
 
-from shotwright_stage.errors import InputError
 from shotwright_stage.moves.move import EASINGS, KINDS, Move
 from shotwright_stage.moves.uni3c import PARAMETERS, PRESETS
 
+from ..buttons import Edits, OnSet
 from ..framing import require_camera
-from ..operators import Explains, OnSet
 from ..set_object import require_set, subject_of
 
 _AMOUNTS = {"metres": "distance", "degrees": "angle", "factor": "factor"}
@@ -25,18 +24,27 @@ def _uni3c(name: str, label: str, description: str) -> object:
     )
 
 
-class AddMove(Explains, bpy.types.Operator):
+class AddMove(Edits, bpy.types.Operator):
     """Add a move to the camera's keys, on top of what it does already"""
 
-    bl_idname, bl_label, bl_options = "shotwright.add_move", "Add Move", {"REGISTER", "UNDO"}
+    bl_idname, bl_label = "shotwright.add_move", "Add Move"
 
     kind: EnumProperty(
-        name="Move", items=[(name, name.replace("-", " ").title(), kind.description) for name, kind in KINDS.items()]
+        name="Move",
+        description="What the camera does",
+        items=[(name, name.replace("-", " ").title(), kind.description) for name, kind in KINDS.items()],
     )
-    direction: EnumProperty(name="Direction", items=lambda self, context: _DIRECTIONS[self.kind], options={"SKIP_SAVE"})
-    distance: FloatProperty(name="Distance", subtype="DISTANCE", options={"SKIP_SAVE"})
-    angle: FloatProperty(name="Angle", subtype="ANGLE", options={"SKIP_SAVE"})
-    factor: FloatProperty(name="Factor", min=0.01, soft_max=4, options={"SKIP_SAVE"})
+    direction: EnumProperty(
+        name="Direction",
+        description="Which way it goes",
+        items=lambda self, context: _DIRECTIONS[self.kind],
+        options={"SKIP_SAVE"},
+    )
+    distance: FloatProperty(name="Distance", description="How far it goes", subtype="DISTANCE", options={"SKIP_SAVE"})
+    angle: FloatProperty(name="Angle", description="How far it turns", subtype="ANGLE", options={"SKIP_SAVE"})
+    factor: FloatProperty(
+        name="Factor", description="By how much it scales", min=0.01, soft_max=4, options={"SKIP_SAVE"}
+    )
     radius: FloatProperty(
         name="Radius", description="0 goes round the pivot", subtype="DISTANCE", min=0, options={"SKIP_SAVE"}
     )
@@ -44,6 +52,7 @@ class AddMove(Explains, bpy.types.Operator):
     last: IntProperty(name="To", description="The frame at which it ends", options={"SKIP_SAVE"})
     easing: EnumProperty(
         name="Easing",
+        description="Whether it starts and stops gently",
         items=[(name, name.replace("-", " and ").capitalize(), "") for name in EASINGS],
         options={"SKIP_SAVE"},
     )
@@ -67,16 +76,11 @@ class AddMove(Explains, bpy.types.Operator):
         for name in (*names, "first", "last", *["easing"] * (self.kind not in ("static", "handheld"))):
             self.layout.prop(self, name)
 
-    def execute(self, context: bpy.types.Context) -> set[str]:
+    def edit(self, context: bpy.types.Context) -> None:
         from .designing import add_move
 
-        try:
-            self._fill_defaults(context.scene)
-            add_move(context.scene, self._move())
-        except InputError as error:
-            self.report({"ERROR"}, str(error))
-            return {"CANCELLED"}
-        return {"FINISHED"}
+        self._fill_defaults(context.scene)
+        add_move(context.scene, self._move())
 
     def _fill_defaults(self, scene: bpy.types.Scene) -> None:
         """They depend on the move and the scene, and the redo panel must show them."""

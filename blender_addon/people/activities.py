@@ -20,11 +20,11 @@ from shotwright_stage.people.body_file import Shape
 from shotwright_stage.people.follow import follow_offsets
 
 from ..framing import frame_rate, require_camera
-from ..lookup import find_object, find_scene, in_a_window, push_undo, server_address
+from ..lookup import find_object, find_scene, push_undo, server_address
 from ..properties import preferences
-from ..sampling import at_frame, sample
+from ..sampling import at_frame, in_slices, sample
 from ..session import Activity, current
-from ..set_object import active_set, level_of, read_set, require_set
+from ..set_object import active_set, level_in_metres, read_set, require_set
 from ..worker.messages import Align, ClipRead, FindPeople, ReadClip
 from . import builder, cameras, clips, reading
 from .character import characters
@@ -36,23 +36,11 @@ def import_motion(scene_id: int, source: Source) -> Activity:
     """A new character, which then goes to stand where the next free person in the photo stands."""
     read = yield from _read(scene_id, source, None)
 
-    scene = find_scene(scene_id)
-    assert read.body
-    played = {each.shotwright_character.person for each in characters(scene)}
-    with in_a_window():
-        character = builder.add_character(scene, _name(source), read.body, read.correctives)
-    data = character.shotwright_character
-    data.shape, data.is_smplx = msgspec.json.encode(read.shape).decode(), bool(preferences().smplx_folder)
-    data.person = next(number for number in itertools.count(1) if number not in played)
-    data.first_frame = scene.frame_start
-    _add_clip(scene, character, source, read)
-    if scene == bpy.context.scene:
-        bpy.context.view_layer.objects.active = character
-        character.select_set(True)
+    character_id = yield from in_slices("Building the character", _add_character(find_scene(scene_id), source, read))
     push_undo()
-    if not active_set(scene):
+    if not active_set(find_scene(scene_id)):
         return f"{read.summary} Load a photo, then press Align."
-    return f"{read.summary} {(yield from align(scene_id, character.session_uid))}"
+    return f"{read.summary} {(yield from align(scene_id, character_id))}"
 
 
 def append_clip(scene_id: int, character_id: int, source: Source) -> Activity:
@@ -60,7 +48,7 @@ def append_clip(scene_id: int, character_id: int, source: Source) -> Activity:
     character = find_object(character_id)
     clips.check_can_take_clip(character)
     character.shotwright_character.clip = 1
-    _add_clip(find_scene(scene_id), character, source, read)
+    yield from in_slices("Keying", _add_clip(find_scene(scene_id), character, source, read))
     push_undo()
     return read.summary
 
@@ -70,7 +58,7 @@ def read_again(scene_id: int, character_id: int) -> Activity:
     character = find_object(character_id)
     clips.check_can_take_clip(character)
     clips.remove_latest_clip(character)
-    _add_clip(find_scene(scene_id), character, source, read)
+    yield from in_slices("Keying", _add_clip(find_scene(scene_id), character, source, read))
     push_undo()
     return read.summary
 
@@ -97,8 +85,7 @@ def align(scene_id: int, character_id: int) -> Activity:
             problem = f"People could not be looked for, so it stands in view; press Align to try again. {error}"
 
     scene, character, set_ = find_scene(scene_id), find_object(character_id), find_object(set_id)
-    data, level = character.shotwright_character, level_of(set_)
-    level = dataclasses.replace(level, height=level.height / set_.matrix_world.median_scale)
+    data, level = character.shotwright_character, level_in_metres(set_)
     with at_frame(scene, scene.frame_start):
         joints = reading.current_joints(scene, character)
     placed = yield from current.worker().call(Align(read_set(set_), level, joints, data.height, data.person))
@@ -160,10 +147,27 @@ def _read(
     return (yield from current.worker().call(ReadClip(path, rig, clip, chosen or Reading(), folder, shape, fps)))
 
 
-def _add_clip(scene: bpy.types.Scene, character: bpy.types.Object, source: Source, read: ClipRead) -> None:
+def _add_character(scene: bpy.types.Scene, source: Source, read: ClipRead) -> Generator[None, None, int]:
+    assert read.body
+    played = {each.shotwright_character.person for each in characters(scene)}
+    character = yield from builder.add_character(scene, _name(source), read.body, read.correctives)
+    data = character.shotwright_character
+    data.shape, data.is_smplx = msgspec.json.encode(read.shape).decode(), bool(preferences().smplx_folder)
+    data.person = next(number for number in itertools.count(1) if number not in played)
+    data.first_frame = scene.frame_start
+    yield from _add_clip(scene, character, source, read)
+    if scene == bpy.context.scene:
+        bpy.context.view_layer.objects.active = character
+        character.select_set(True)
+    return character.session_uid
+
+
+def _add_clip(
+    scene: bpy.types.Scene, character: bpy.types.Object, source: Source, read: ClipRead
+) -> Generator[None, None, None]:
     data = character.shotwright_character
     builder.repaint(character, read.paint)
-    data.clip_frame, placement = clips.add_clip(scene, character, _name(source), read.motion)
+    data.clip_frame, placement = yield from clips.add_clip(scene, character, _name(source), read.motion)
     data.clip_placement = placement.ravel().tolist()
     for name, value in dataclasses.asdict(read.reading).items():
         setattr(data, name, value)

@@ -1,4 +1,6 @@
-"""Makes a character's armature and skinned mesh."""
+"""Makes a character's armature and skinned mesh. The generators yield where Blender may be given a turn."""
+
+from collections.abc import Generator, Iterator
 
 import bpy
 import numpy as np
@@ -9,15 +11,21 @@ from shotwright_stage.people.bones import PRODUCTS, bone_layout
 from shotwright_stage.people.colours import Paint
 from shotwright_stage.people.skeleton import JOINT_NAMES, PARENTS
 
+from ..lookup import in_a_window
 from .character import BODY_COLOUR, FORMAT_VERSION, HAND, MANO, meshes_of
 
 _CLAY = (0.76, 0.61, 0.48, 1)
 _SMALLEST_CORRECTIVE_METRES = 1e-6
 
 
-def add_character(scene: bpy.types.Scene, name: str, body: Body, correctives: np.ndarray | None) -> bpy.types.Object:
+def add_character(
+    scene: bpy.types.Scene, name: str, body: Body, correctives: np.ndarray | None
+) -> Generator[None, None, bpy.types.Object]:
+    """It enters the scene only when it is whole."""
     character = bpy.data.objects.new(name, bpy.data.armatures.new(name))
-    _add_bones(character, body)
+    with in_a_window():
+        _add_bones(character, body)
+    yield
     character.data.display_type = "STICK"
     character.scale = (1 / scene.unit_settings.scale_length,) * 3
     data = character.shotwright_character
@@ -25,9 +33,9 @@ def add_character(scene: bpy.types.Scene, name: str, body: Body, correctives: np
 
     skin = bpy.data.objects.new(f"{name} Body", _mesh(f"{name} Body", body))
     skin.parent = skin.modifiers.new("Armature", "ARMATURE").object = character
-    _add_weights(skin, body.weights)
+    yield from _add_weights(skin, body.weights)
     if correctives is not None:
-        _add_correctives(skin, character, body.vertices, correctives)
+        yield from _add_correctives(skin, character, body.vertices, correctives)
     collection = bpy.data.collections.new(name)
     scene.collection.children.link(collection)
     for each in (character, skin):
@@ -86,14 +94,17 @@ def _mesh(name: str, body: Body) -> bpy.types.Mesh:
     return mesh
 
 
-def _add_weights(skin: bpy.types.Object, weights: np.ndarray) -> None:
+def _add_weights(skin: bpy.types.Object, weights: np.ndarray) -> Iterator[None]:
     for name, column in zip(JOINT_NAMES, weights.T, strict=True):
         add, held = skin.vertex_groups.new(name=name).add, np.flatnonzero(column > 0)
         for vertex, weight in zip(held.tolist(), column[held].tolist(), strict=True):
             add((vertex,), weight, "REPLACE")
+        yield
 
 
-def _add_correctives(skin: bpy.types.Object, character: bpy.types.Object, rest: np.ndarray, shapes: np.ndarray) -> None:
+def _add_correctives(
+    skin: bpy.types.Object, character: bpy.types.Object, rest: np.ndarray, shapes: np.ndarray
+) -> Iterator[None]:
     """Driven by each bone's final rotation, so they follow constraints and IK. No driver needs Python to run."""
     skin.shape_key_add(name="Basis", from_mix=False)
     for bone, of_bone in zip(JOINT_NAMES[1:], shapes, strict=True):
@@ -111,3 +122,4 @@ def _add_correctives(skin: bpy.types.Object, character: bpy.types.Object, rest: 
                 target.id, target.bone_target, target.transform_type = character, bone, f"ROT_{component}"
                 target.rotation_mode, target.transform_space = "QUATERNION", "LOCAL_SPACE"
             driver.expression = "a * b"
+            yield

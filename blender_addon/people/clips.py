@@ -1,5 +1,7 @@
 """A motion on a character's timeline: as its action, or as a strip that blends in after those that it has."""
 
+from collections.abc import Generator
+
 import bpy
 import numpy as np
 
@@ -8,12 +10,14 @@ from shotwright_stage.motions.motion import Motion, join_frames
 from shotwright_stage.people.bones import bone_channels, pelvis_of_channels
 from shotwright_stage.people.skeleton import JOINT_NAMES
 
-from ..curves import Channel, new_action, play
+from ..curves import Channel, fill_action, play
 from ..framing import evaluated
 from ..sampling import at_frame
 
 
-def add_clip(scene: bpy.types.Scene, character: bpy.types.Object, name: str, motion: Motion) -> tuple[int, np.ndarray]:
+def add_clip(
+    scene: bpy.types.Scene, character: bpy.types.Object, name: str, motion: Motion
+) -> Generator[None, None, tuple[int, np.ndarray]]:
     """`motion` is at the scene's rate. Returns its first frame, and how it was moved to join on."""
     animation, data = character.animation_data_create(), character.shotwright_character
     rest = np.array([bone.bone.matrix_local for bone in pose_bones(character)])
@@ -38,7 +42,8 @@ def add_clip(scene: bpy.types.Scene, character: bpy.types.Object, name: str, mot
         Channel(f'pose.bones["{bone}"].rotation_quaternion', bone, quaternions[:, at])
         for at, bone in enumerate(JOINT_NAMES)
     ]
-    data.action = action = new_action(name, start, channels)
+    yield from fill_action(action := bpy.data.actions.new(name), start, channels)
+    data.action = action
     if strips:
         strip = _new_strip(animation, action)
         play(strip, action)

@@ -4,8 +4,8 @@ from bpy_extras.io_utils import ImportHelper
 
 from shotwright_stage.errors import InputError
 
+from ..buttons import Edits, StartsActivity
 from ..framing import require_camera
-from ..operators import StartsActivity
 from ..set_object import require_set
 from .character import active_character, require_character
 
@@ -123,20 +123,19 @@ class FollowCharacter(_OnCharacter, bpy.types.Operator):
         return self.start(follow(*self.ids(context)))
 
 
-class StopFollowing(bpy.types.Operator):
+class StopFollowing(Edits, bpy.types.Operator):
     """Leave the camera with only its own move"""
 
     bl_idname, bl_label, bl_options = "shotwright.stop_following", "Stop Following", {"UNDO"}
 
     @classmethod
-    def poll(cls, context: bpy.types.Context) -> bool:
-        return context.scene.camera is not None
+    def check_ready(cls, context: bpy.types.Context) -> None:
+        require_camera(context.scene)
 
-    def execute(self, context: bpy.types.Context) -> set[str]:
+    def edit(self, context: bpy.types.Context) -> None:
         from .cameras import stop_following
 
         stop_following(context.scene.camera)
-        return {"FINISHED"}
 
 
 CLASSES = (ImportMotion, RetargetArmature, ReadAgain, AddSolvedCamera, AlignCharacter, FollowCharacter, StopFollowing)

@@ -6,10 +6,10 @@ from .character import FOLLOW, active_character, is_character
 
 
 class SHOTWRIGHT_PT_people(Panel):
-    bl_label = "People"
+    bl_label, bl_options = "People", {"DEFAULT_CLOSED"}
 
     def draw(self, context: bpy.types.Context) -> None:
-        self.button("people", "shotwright.import_motion", "Import Motion", "ARMATURE_DATA", height=1.3)
+        self.button("people", "shotwright.import_motion", "Import Motion", "ARMATURE_DATA")
         active, character = context.view_layer.objects.active, active_character(context)
         if active and active.type == "ARMATURE" and not is_character(active):
             row = self.layout.row(align=True)

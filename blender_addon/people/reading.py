@@ -11,7 +11,7 @@ from shotwright_stage.rotations import inverse, transform
 
 from ..framing import evaluated, frame_rate
 from ..set_object import read_attribute
-from ..worker.messages import Performer, Performers
+from ..worker.filmed import Performer, Performers
 from .character import BODY_COLOUR, HAND, MANO, cast_of
 from .clips import pose_bones
 

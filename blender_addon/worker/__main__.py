@@ -9,7 +9,7 @@ from shotwright_protocol.errors import Cancelled, ProtocolError
 from shotwright_protocol.progress import Progress
 from shotwright_stage.errors import InputError
 
-from .messages import Abandon, DrawPreview, Failed, Preview, Ready, Start, ToWorker, Update
+from .messages import Abandon, DrawComparison, DrawPreview, Failed, Preview, Ready, Start, ToWorker, Update
 from .previewer import Previewer
 from .tasks import perform
 
@@ -26,9 +26,11 @@ def main() -> None:
                 threading.Thread(target=_run, args=(start, abandoned[start.job], updates), daemon=True).start()
             case Abandon(job) if job in abandoned:
                 abandoned[job].set()
-            case DrawPreview() as request:
+            case DrawPreview() | DrawComparison() as request:
                 try:
-                    blender.send(previewer.draw(request))
+                    blender.send(
+                        previewer.draw(request) if isinstance(request, DrawPreview) else previewer.compare(request)
+                    )
                 except Exception as error:
                     blender.send(Preview(error=_explain(error)))
         while not updates.empty():

@@ -10,7 +10,8 @@ from shotwright_stage.action.action import Action, Handle
 from shotwright_stage.action.cutout import Cutout
 
 from . import sets
-from .messages import Cut, CutOut, Design, HandleData
+from .filmed import Design, HandleData
+from .messages import Cut, CutOut
 
 
 def cut(task: Cut, watch: Watcher) -> CutOut:

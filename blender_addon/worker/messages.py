@@ -5,7 +5,8 @@ from msgspec import Struct
 
 from shotwright_protocol.messages import Welcome
 from shotwright_protocol.progress import Progress
-from shotwright_protocol.tasks import Delivery, DepthModel, EngineName, Pick, Settings
+from shotwright_protocol.tasks import DepthModel, Pick
+from shotwright_stage.checks.finding import Finding
 from shotwright_stage.level import Level
 from shotwright_stage.motions.clip import Reading
 from shotwright_stage.motions.motion import Motion
@@ -14,18 +15,9 @@ from shotwright_stage.people.body import Body
 from shotwright_stage.people.body_file import Shape
 from shotwright_stage.people.colours import Paint
 
+from .filmed import FilmedShot, Source, StoredSet
+from .records import Take
 from .tickets import Ticket
-
-
-class StoredSet(Struct):
-    """A set as the .blend keeps it. Pixels whose points were deleted are simply not listed."""
-
-    png: bytes
-    intrinsics: list[float]
-    pixels: np.ndarray
-    depths: np.ndarray
-    people: str = ""  # a PeopleResult as JSON, once they have been looked for
-    movers: str = ""  # an Array as JSON, likewise
 
 
 class BuiltSet(Struct, tag=True):
@@ -38,59 +30,6 @@ class BuiltSet(Struct, tag=True):
     tilt_roll_height: tuple[float, float, float]
     level_source: str
     pivot: float
-
-
-class View(Struct):
-    """Cameras in the set's frame, at the video's size."""
-
-    K: np.ndarray
-    w2c: np.ndarray
-    size: tuple[int, int]
-    area: int
-
-
-class Performer(Struct):
-    """One mesh of a character."""
-
-    faces: np.ndarray
-    colours: np.ndarray
-    hands: np.ndarray
-    vertices: list[np.ndarray]  # for each frame, in the set's frame
-    hamer_file: str
-    hamer_frames: np.ndarray
-    mano: np.ndarray | None
-
-
-class Performers(Struct):
-    meshes: list[Performer]
-    played: list[int]  # the people in the photo whom they play
-    mask_out: bool
-
-
-class HandleData(Struct):
-    anchor: np.ndarray
-    reach: float
-    pixel: int
-    parent: int | None  # the object that carries it, from 1
-    is_pin: bool
-
-
-class Design(Struct):
-    """Objects and handles, in the set's frame."""
-
-    pixels: list[np.ndarray]  # of the stored photo, for each object
-    centres: np.ndarray  # [O,3]: their origins, at rest
-    poses: np.ndarray  # [F,O,4,4]
-    handles: list[HandleData]
-    paths: np.ndarray  # [F,D,3]
-
-
-class FilmedShot(Struct):
-    stored: StoredSet | None  # None, for a preview: the same set as last time
-    view: View
-    performers: Performers
-    design: Design
-    pivot: float | None
 
 
 class Connect(Struct, tag=True):
@@ -117,13 +56,6 @@ class Errand(Struct):
     takes: str
 
 
-class Order(Struct):
-    errand: Errand
-    engine: EngineName
-    settings: Settings
-    delivery: Delivery
-
-
 class Collect(Struct, tag=True):
     errand: Errand
     addresses: list[str]  # where its server may be
@@ -133,23 +65,35 @@ class Discard(Struct, tag=True):
     errand: Errand
 
 
-class Generate(Struct, tag=True):
-    order: Order
-    shot: FilmedShot
-    take: str  # the file to go on from, if any
-
-
-class Transfer(Struct, tag=True):
-    order: Order
-    png: bytes
-    area: int
-    clip: str
-    frames: int
-
-
 class Shoot(Struct, tag=True):
-    task: Generate | Transfer
-    rivals: list[Order]  # for the same shot with other seeds
+    errands: list[Errand]  # one for each seed
+    source: Source
+
+
+class Recall(Struct, tag=True):
+    take: Take
+    video: str
+
+
+class Deliver(Struct, tag=True):
+    video: str
+    path: str
+    fps: float
+    aspect: float
+
+
+class Export(Struct, tag=True):
+    shot: FilmedShot
+    path: str
+
+
+class Check(Struct, tag=True):
+    shot: FilmedShot
+    level: Level
+
+
+class Checked(Struct, tag=True):
+    findings: list[Finding]
 
 
 class Cut(Struct, tag=True):
@@ -235,8 +179,10 @@ class Failed(Struct, tag=True):
     message: str
 
 
-Task = Connect | LoadPhoto | ChangeLens | Shoot | Collect | Discard | Cut | Trace | ReadClip | FindPeople | Align
-Outcome = Connected | BuiltSet | TakesSaved | CutOut | Traced | ClipRead | PeopleFound | Placed | Nothing | Failed
+ShotTask = Shoot | Collect | Discard | Recall | Deliver | Export | Check | Trace
+Task = Connect | LoadPhoto | ChangeLens | Cut | ReadClip | FindPeople | Align | ShotTask
+ShotOutcome = TakesSaved | Source | Checked | Traced
+Outcome = Connected | BuiltSet | CutOut | ClipRead | PeopleFound | Placed | ShotOutcome | Nothing | Failed
 
 
 class Start(Struct, tag=True):
@@ -259,6 +205,17 @@ class DrawPreview(Struct, tag=True):
     is_first_frame: bool
 
 
+class Side(Struct):
+    video: str
+    seconds: float
+    conditions_of: Take | None = None  # in place of that take's video
+
+
+class DrawComparison(Struct, tag=True):
+    sides: tuple[Side, Side]
+    wipe: float
+
+
 class Preview(Struct, tag=True):
     render: np.ndarray | None = None
     hole_share: float = 0
@@ -269,5 +226,5 @@ class Ready(Struct, tag=True):
     pass
 
 
-ToWorker = Start | Abandon | DrawPreview
+ToWorker = Start | Abandon | DrawPreview | DrawComparison
 FromWorker = Ready | Update | Preview

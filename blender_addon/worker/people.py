@@ -20,7 +20,8 @@ from shotwright_stage.people.hamer import hand_fitter
 from shotwright_stage.photo_file import decode_png
 
 from . import sets
-from .messages import Align, ClipRead, FindPeople, PeopleFound, Performer, Performers, Placed, ReadClip
+from .filmed import Performer, Performers
+from .messages import Align, ClipRead, FindPeople, PeopleFound, Placed, ReadClip
 
 
 def read_clip(task: ReadClip, watch: Watcher) -> ClipRead:

@@ -9,6 +9,7 @@ from shotwright_protocol.arrays import Array
 from shotwright_protocol.tasks import PeopleResult
 from shotwright_stage.blender_camera import to_blender_points
 from shotwright_stage.cameras import unproject
+from shotwright_stage.colour import to_linear
 from shotwright_stage.conform import video_size
 from shotwright_stage.masks import resize_mask
 from shotwright_stage.people.crowd import Crowd
@@ -19,10 +20,8 @@ from shotwright_stage.previs.surfaces import sharp_disparity
 from shotwright_stage.scenery import Scenery
 from shotwright_stage.survey import Survey, equivalent_focal_mm, level_set
 
-from .messages import BuiltSet, FilmedShot, StoredSet
-
-_LEVELS = np.arange(256, dtype=np.float32) / 255
-_LINEAR = np.where(_LEVELS <= 0.04045, _LEVELS / 12.92, ((_LEVELS + 0.055) / 1.055) ** 2.4)
+from .filmed import FilmedShot, StoredSet
+from .messages import BuiltSet
 
 
 def build(survey: Survey, pixels: np.ndarray) -> BuiltSet:
@@ -46,7 +45,7 @@ def build(survey: Survey, pixels: np.ndarray) -> BuiltSet:
 
 def linear_colours(photo: np.ndarray, pixels: np.ndarray) -> np.ndarray:
     colours = np.ones((len(pixels), 4), np.float32)
-    colours[:, :3] = _LINEAR[photo.reshape(-1, 3)[pixels]]
+    colours[:, :3] = to_linear(photo.reshape(-1, 3)[pixels])
     return colours
 
 

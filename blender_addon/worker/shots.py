@@ -9,19 +9,23 @@ from shotwright_protocol.client import Client
 from shotwright_protocol.progress import Progress, Watcher
 from shotwright_stage.action.tracing import trace
 from shotwright_stage.cameras import Cameras
+from shotwright_stage.checks.shot import check_shot
 from shotwright_stage.conditions import Conditions
-from shotwright_stage.conform import Size, video_size
+from shotwright_stage.conform import Size, matching_windows, video_size, window_spans
 from shotwright_stage.photo_file import decode_png
 from shotwright_stage.photo_set import resize_photo
 from shotwright_stage.pivot import pivot_distance
 from shotwright_stage.scenery import Scenery
 from shotwright_stage.shot import Shot
+from shotwright_stage.stand_ins import StandIns
 from shotwright_stage.tracks import Tracks
 from shotwright_stage.transfer import transferred
+from shotwright_stage.video.clips import length_of
 
 from . import action, people, sets
-from .messages import FilmedShot, Generate, Trace, Traced, Transfer
-from .tickets import Ticket
+from .filmed import ClipShot, FilmedShot, Source
+from .messages import Check, Checked, Trace, Traced
+from .records import Take
 
 
 def shot_of(filmed: FilmedShot, scenery: Scenery | None = None) -> Shot:
@@ -30,9 +34,8 @@ def shot_of(filmed: FilmedShot, scenery: Scenery | None = None) -> Shot:
         scenery = sets.scenery_of(filmed.stored, filmed)
     view, pivot = filmed.view, filmed.pivot or pivot_distance(scenery.photo_set.depth)
     cast = people.cast_of(filmed.performers)
-    return Shot(
-        scenery, Cameras.checked(view.K, view.w2c), Size(*view.size), pivot, cast, action.action_of(filmed.design)
-    )
+    cameras, stand_ins = Cameras.checked(view.K, view.w2c), StandIns.from_arrays(filmed.stand_ins, len(view.w2c))
+    return Shot(scenery, cameras, Size(*view.size), pivot, cast, action.action_of(filmed.design), stand_ins)
 
 
 def trace_shot(task: Trace, watch: Watcher) -> Traced:
@@ -40,31 +43,31 @@ def trace_shot(task: Trace, watch: Watcher) -> Traced:
     return Traced(trace(shot_of(task.shot)).arrays())
 
 
-def submit(task: Generate | Transfer, ticket: Ticket, client: Client, watch: Watcher) -> None:
+def check(task: Check, watch: Watcher) -> Checked:
+    watch(Progress("Checking"))
+    return Checked(check_shot(shot_of(task.shot), task.level))
+
+
+def submit(source: Source, take: Take, client: Client, watch: Watcher) -> None:
     watch(Progress("Preparing the shot"))
-    order, take = task.order, None
-    if isinstance(task, Generate):
-        shot, take = shot_of(task.shot), Path(task.take) if task.take else None
-        conditions = replace(shot.conditions(), tracks=None if order.engine == "previs" else trace(shot))
-        ticket.opens_on_photo = bool(take) or conditions.image is shot.scenery.photo_set.photo
+    delivery, extends, is_previs = take.delivery, Path(take.extends) if take.extends else None, take.engine == "previs"
+    if isinstance(source, FilmedShot):
+        shot = shot_of(source)
+        conditions = replace(shot.conditions(), tracks=None if is_previs else trace(shot))
     else:
-        conditions = _transferred(task, client)
-    request = order.engine, conditions.arrays(), conditions.videos, bool(conditions.figures), order.settings
-    client.submit_shot(
-        ticket.job, *request, order.delivery, take, conditions.digest() if order.engine != "previs" else ""
-    )
+        conditions = _transferred(source, client)
+        if len(conditions.cameras) < source.frames:  # The clip is shorter than the scene.
+            delivery = msgspec.structs.replace(delivery, frames=None)
+    count = len(conditions.cameras)
+    own_windows = window_spans(count, length_of(extends) if extends else 0)
+    settings = take.settings.with_prompts_of(matching_windows(own_windows, window_spans(count)))
+    request = take.engine, conditions.arrays(), conditions.videos, bool(conditions.figures), settings
+    client.submit_shot(take.id, *request, delivery, extends, "" if is_previs else conditions.digest())
 
 
-def _transferred(task: Transfer, client: Client) -> Conditions:
-    """A clip that is shorter than the scene shortens the order."""
-    photo, order = decode_png(task.png), task.order
-    size = video_size(*Size.of(photo), task.area)
-    arrays = client.track_clip(Path(task.clip), size, task.frames)
-    count = len(arrays["tracks"])
-    conditions = transferred(resize_photo(photo, size), Tracks.from_arrays(arrays, count))
-    if count < task.frames:
-        order.delivery = msgspec.structs.replace(order.delivery, frames=None)
-        order.settings = msgspec.structs.replace(
-            order.settings, later_prompts=order.settings.later_prompts[: len(conditions.windows()) - 1]
-        )
-    return conditions
+def _transferred(source: ClipShot, client: Client) -> Conditions:
+    assert source.stored
+    photo = decode_png(source.stored.png)
+    size = video_size(*Size.of(photo), source.area)
+    arrays = client.track_clip(Path(source.clip), size, source.frames)
+    return transferred(resize_photo(photo, size), Tracks.from_arrays(arrays, len(arrays["tracks"])))

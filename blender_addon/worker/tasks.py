@@ -12,20 +12,24 @@ from shotwright_protocol.pairing import pair
 from shotwright_protocol.progress import Progress, Watcher
 from shotwright_stage.survey import Survey, lens_intrinsics, survey_photo
 
-from . import action, errands, people, sets, shots
+from . import action, archive, errands, exports, people, sets, shots
 from .messages import (
     Align,
     BuiltSet,
     ChangeLens,
+    Check,
     Collect,
     Connect,
     Connected,
     Cut,
+    Deliver,
     Discard,
+    Export,
     FindPeople,
     LoadPhoto,
     Outcome,
     ReadClip,
+    Recall,
     Shoot,
     Task,
     Trace,
@@ -47,6 +51,14 @@ def perform(task: Task, watch: Watcher) -> Outcome:
             return errands.collect(task, watch)
         case Discard():
             return errands.discard(task)
+        case Recall():
+            return archive.unpack(task.take.records(Path(task.video)), task.take.shot_files)
+        case Deliver():
+            return exports.deliver(task, watch)
+        case Export():
+            return exports.export(task, watch)
+        case Check():
+            return shots.check(task, watch)
         case Trace():
             return shots.trace_shot(task, watch)
         case Cut():

@@ -6,28 +6,23 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from shotwright_protocol.scores import Score
 from shotwright_stage.atomic import appearing_whole
+
+from .records import Take
 
 FORMAT_VERSION = 1
 
 
 class Ticket(Struct):
-    job: str
     address: str
     is_local: bool  # The add-on had started that server.
-    set_uid: str
-    scene: str
-    first_frame: int
-    last_camera: list[float] | None
-    name: str
-    label: str
-    seed: int | None = None
-    contest: str = ""  # the same for the takes of which the best is wanted
-    score: Score | None = None
-    opens_on_photo: bool = True
-    path: str = ""  # of the take, once it is on disk
+    take: Take  # It has a path once it is on disk.
+    is_sent: bool = False
     format_version: int = FORMAT_VERSION
+
+    @property
+    def job(self) -> str:
+        return self.take.id
 
     def save(self, tickets: Path) -> None:
         with appearing_whole(tickets / self.job / "ticket.json") as draft:

@@ -55,11 +55,11 @@ def estimate_seconds(settings: Settings, people: bool, windows: Sequence[int], t
     return (sampling + _VAE_TFLOP_PER_TOKEN * sum(windows)) / tflops
 
 
-def lossy_settings(settings: Settings) -> list[str]:
+def lossy_settings(settings: Settings, has_controller: bool) -> list[str]:
     """For a take's record."""
     of_quality = {
         "exact": [],
-        "fast": ["step cache", "guidance and control on part of the steps"],
+        "fast": ["step cache", f"guidance{' and control' * has_controller} on part of the steps"],
         "draft": ["4-step LoRA", "no guidance"],
     }
     return of_quality[settings.quality] + ["FP8"] * settings.uses_fp8 + ["JPEG conditions"] * settings.slow_link

@@ -76,6 +76,11 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     def prompt_of(self, window: int) -> str:
         return next(filter(None, reversed(self.later_prompts[:window])), self.prompt)
 
+    def with_prompts_of(self, windows: list[int]) -> "Settings":
+        """For the same shot in other windows, each of which takes the prompt of one of these."""
+        first, *later = map(self.prompt_of, windows)
+        return replace(self, prompt=first, later_prompts=tuple(later))
+
     def with_seeds(self, count: int) -> list["Settings"]:
         return [replace(self, seed=self.seed + more) for more in range(count)]
 
@@ -95,7 +100,7 @@ def default_guidance(camera_control: bool, people: bool) -> float:
 class Delivery(Struct, frozen=True, forbid_unknown_fields=True):
     """The result's file. Each of its frames shows the model frame nearest in time."""
 
-    container: Literal["mp4", "npy"] = "mp4"
+    container: Literal["mp4", "mov", "npy"] = "mp4"
     fps: Annotated[float, Meta(ge=0.1, le=1000)] = 16.0
     frames: Annotated[int, Meta(ge=1, le=MAX_DELIVERED_FRAMES)] | None = None  # None: as many as the shot lasts
 

@@ -10,6 +10,7 @@ from .errors import InputError, is_bounded
 from .limits import check_frame_count
 
 MODEL_ELEVATION = math.radians(5)
+NEAREST_METRES = 1e-3
 _NEXT_TO_NOTHING = 1e-4  # Focal lengths and pivots are divided by.
 
 
@@ -103,6 +104,13 @@ def project(points: np.ndarray, K: np.ndarray) -> np.ndarray:
     """[...,2]: the pixels of points that are in the camera's frame."""
     scaled = points @ K.T
     return scaled[..., :2] / scaled[..., 2:]
+
+
+def pixels_in_view(points: np.ndarray, K: np.ndarray, w2c: np.ndarray, size: Size) -> tuple[np.ndarray, np.ndarray]:
+    """Their pixels, and whether each is ahead of the camera and within its frame."""
+    seen = points @ w2c[:3, :3].T + w2c[:3, 3]
+    pixels = project(np.maximum(seen, (-np.inf, -np.inf, NEAREST_METRES)), K)
+    return pixels, (seen[:, 2] > NEAREST_METRES) & ((pixels >= 0) & (pixels < size)).all(axis=1)
 
 
 def rotation(axis: tuple[float, float, float] | np.ndarray, angle: float) -> np.ndarray:

@@ -24,6 +24,9 @@ class Cloud:
             kept &= left_out == 0
         return cls(unproject(depth, photo_set.K)[kept], photo_set.photo[kept], 0 if with_people else cls.hole_level)
 
+    def joined(self, other: "Cloud") -> "Cloud":
+        return Cloud(np.vstack([self.points, other.points]), np.vstack([self.colours, other.colours]), self.hole_level)
+
 
 def shown_depth(depth: np.ndarray, with_people: bool) -> np.ndarray:
     return np.minimum(depth, _FARTHEST_WITH_PEOPLE) if with_people else contract_far(depth)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from . import tracks
+from . import stand_ins, tracks
 from .action import action
 from .action.action import Action
 from .cameras import Cameras
@@ -17,12 +17,14 @@ from .depth_file import clean_depth
 from .errors import InputError, check_array, is_bounded
 from .limits import MAX_RASTER_PIXELS, check_size
 from .photo_set import PhotoSet, resize_photo
+from .stand_ins import StandIns
 from .tracks import Tracks
 
 ARRAY_NAMES = (
     *("image", "K", "w2c", "depth", "photo", "photo_K", "photo_w2c", "person_mask", "object_masks", "noise"),
     *action.ARRAY_NAMES,
     *tracks.ARRAY_NAMES,
+    *stand_ins.ARRAY_NAMES,
 )
 SET_VIDEOS, PEOPLE_VIDEOS = ("render", "hole_mask"), ("body", "hands")
 _VIDEO_NOISE = 24  # Black is not quite black in videos from Uni3C's scripts; a body is never darker than 51.
@@ -54,6 +56,7 @@ class PlacedSet(NamedTuple):
     person_mask: np.ndarray | None = None  # [H,W] uint8, 255 on the people whom characters play
     object_masks: Sequence[np.ndarray] = ()
     action: Action = Action.none()
+    stand_ins: StandIns | None = None
 
 
 class Earlier(NamedTuple):
@@ -96,8 +99,8 @@ class Conditions:
         """All but the frames, under the names that a conditions file and the wire share."""
         arrays = {"image": self.image, "K": self.cameras.K, "w2c": self.cameras.w2c}
         if self.source:
-            photo_set, w2c, person_mask, object_masks, designed = self.source
-            arrays |= {"depth": photo_set.depth, **designed.arrays()}
+            photo_set, w2c, person_mask, object_masks, designed, meshes = self.source
+            arrays |= {"depth": photo_set.depth, **designed.arrays(), **(meshes.arrays() if meshes else {})}
             if object_masks:
                 arrays["object_masks"] = np.array(object_masks)
             if person_mask is not None:
@@ -156,7 +159,8 @@ class Conditions:
                 raise InputError("One of the object_masks is empty. Leave that object out.")
             photo_set = PhotoSet(photo, clean_depth(depth), taken_with.K[0])
             designed = Action.from_arrays(arrays, len(cameras), len(object_masks))
-            source = PlacedSet(photo_set, taken_with.w2c[0], person_mask, object_masks, designed)
+            meshes = StandIns.from_arrays(arrays, len(cameras))
+            source = PlacedSet(photo_set, taken_with.w2c[0], person_mask, object_masks, designed, meshes)
 
         noise = arrays.get("noise")
         if noise is not None and not (noise.dtype.kind == "f" and is_bounded(noise)):

@@ -1,5 +1,6 @@
 """The sizes, frame counts and times that Wan can generate."""
 
+import bisect
 import itertools
 import math
 from typing import NamedTuple
@@ -7,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .errors import InputError
-from .limits import check_frame_count
+from .limits import MAX_ASPECT, check_frame_count
 
 MODEL_FPS = 16
 TRAINED_FRAMES = 81
@@ -45,7 +46,8 @@ WAN_WINDOWS = Windowing()
 def video_size(width: float, height: float, area: int) -> Size:
     """Uni3C's choice of size for a picture of this shape."""
     aspect = height / width
-    return Size(round(math.sqrt(area / aspect)), round(math.sqrt(area * aspect))).floored()
+    size = Size(round(math.sqrt(area / aspect)), round(math.sqrt(area * aspect))).floored()
+    return Size(*(min(side, MAX_ASPECT * min(size)) for side in size))  # Flooring may take it past our limit.
 
 
 def model_frame_count(count: int) -> int:
@@ -73,6 +75,12 @@ def window_spans(count: int, given: int = 0, windowing: Windowing = WAN_WINDOWS)
     steps = math.ceil((count - overlap) / FRAME_STEP)
     starts = [FRAME_STEP * math.ceil(steps * at / windows) for at in range(windows + 1)]
     return [range(start, min(following + overlap, count)) for start, following in itertools.pairwise(starts)]
+
+
+def matching_windows(spans: list[range], whole: list[range], overlap: int = OVERLAP) -> list[int]:
+    """For each of `spans`, which of the `whole` shot's windows makes the middle of its new frames."""
+    changes = [span.start + OVERLAP for span in whole[1:]]
+    return [bisect.bisect(changes, (span.start + overlap + span.stop) // 2) for span in spans]
 
 
 def frames_to_cover(scene_frames: int, fps: float) -> int:

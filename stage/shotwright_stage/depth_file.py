@@ -6,17 +6,19 @@ from PIL import ImageOps
 from .array_file import npy_header
 from .conform import Size
 from .errors import InputError, reading
+from .exr_file import Exr, is_exr
 from .limits import MAX_PHOTO_PIXELS, check_size
 from .photo_file import open_image
 
-_EXPECTED = "depth (a 16-bit PNG in millimetres, or an .npy in metres)"
+_EXPECTED = "depth (a 16-bit PNG in millimetres, or an .exr, .npy or float TIFF in metres)"
 _NEAREST_METRES, _FARTHEST_METRES = 1e-4, 1e9
 
 
 def read_depth(path: Path, photo: Size) -> np.ndarray:
     """Metres, 0 where missing, at the file's own size, which must have the photo's shape."""
     with reading(path, _EXPECTED):
-        depth = clean_depth(_read_npy(path) if path.suffix.lower() == ".npy" else _read_png(path))
+        read = _read_npy if path.suffix.lower() == ".npy" else _read_exr if is_exr(path) else _read_picture
+        depth = clean_depth(read(path))
     size = Size.of(depth)
     if abs(size.width / size.height * photo.height / photo.width - 1) > 0.03:
         raise InputError(f"{path.name} is {size} but the photo is {photo}. Give depth with the same framing.")
@@ -44,8 +46,12 @@ def _read_npy(path: Path) -> np.ndarray:
         return np.memmap(file, dtype, "r", file.tell(), shape, "F" if fortran_order else "C")
 
 
-def _read_png(path: Path) -> np.ndarray:
+def _read_exr(path: Path) -> np.ndarray:
+    return Exr(path).depth()
+
+
+def _read_picture(path: Path) -> np.ndarray:
     with open_image(path) as image:
-        if not image.mode.startswith("I"):
+        if not image.mode.startswith(("I", "F")):
             raise ValueError(f"it is a picture in mode {image.mode}, not 16-bit grey, so it holds no distances.")
-        return np.asarray(ImageOps.exif_transpose(image), np.float32) / 1000
+        return np.asarray(ImageOps.exif_transpose(image), np.float32) / (1 if image.mode == "F" else 1000)

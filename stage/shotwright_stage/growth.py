@@ -8,6 +8,7 @@ import numpy as np
 from . import depth_buffer
 from .cameras import unproject
 from .cloud import Cloud
+from .colour import as_bytes
 from .conditions import Conditions, Figures, Frame
 from .conform import Size
 from .depth import fit_depth
@@ -36,7 +37,7 @@ class View(NamedTuple):
 class GrownSet:
     def __init__(self, conditions: Conditions, estimate_depth: DepthEstimator) -> None:
         assert conditions.source
-        photo_set, w2c, _, object_masks, self._action = conditions.source
+        photo_set, w2c, _, object_masks, self._action, _ = conditions.source
         self._scenery = Scenery(photo_set, with_people=bool(conditions.figures), object_masks=object_masks)
         self._cameras, self._size = conditions.cameras.relative_to(w2c), conditions.size
         self._estimate_depth = estimate_depth
@@ -74,8 +75,7 @@ class GrownSet:
         if figures:
             moving |= resize_mask(figures.body.max(axis=2), size) > 0
         still = ~grow(moving, round(16 * pixel_scale(picture)))
-        if picture.dtype != np.uint8:
-            picture = (picture * 255 + 0.5).astype(np.uint8)
+        picture = as_bytes(picture)
         estimate, shared = self._estimate_depth(picture, float(K[0, 0])), np.isfinite(known) & still
         if not (fit := fit_depth(estimate[shared], known[shared])):
             return

@@ -7,17 +7,22 @@ from .cameras import check_intrinsics
 from .conform import Size
 from .errors import InputError, reading
 from .limits import MAX_TEXT_BYTES
+from .text_file import read_text
 
 
 def read_intrinsics(path: Path, photo: Size) -> np.ndarray:
     """A 3x3 matrix in the photo's pixels. Spaces, commas, semicolons or brackets separate; `#` starts a comment."""
-    with reading(path, "a 3x3 matrix in UTF-8 text"):
+    with reading(path, "a 3x3 matrix in text"):
         if path.stat().st_size > MAX_TEXT_BYTES:
             raise ValueError("it is far too long.")
-        text = re.sub(r"#.*", "", path.read_text("utf-8-sig"))
-        numbers = [float(word) for word in re.findall(r"[^\s,;\[\]\"]+", text)]
-        if len(numbers) != 9:
-            raise ValueError(f"it holds {len(numbers)} numbers, not 9. Decimals need a point, not a comma.")
+        # A comment may be in any code page, and Excel's first line may name its separator.
+        text = re.sub(r"#.*|\Asep=.", "", read_text(path, errors="replace"))
+        text = re.sub(r'"([-+]?\d+),(\d+(?:E[-+]\d+)?)"', r"\1.\2", text)
+        words = re.findall(r"[^\s,;\[\]\"]+", text)
+        if len(with_decimal_commas := re.findall(r"[^\s;\[\]\"]+", text)) == 9 != len(words):
+            words = [word.replace(",", ".") for word in with_decimal_commas]
+        if len(numbers := list(map(float, words))) != 9:
+            raise ValueError(f"it holds {len(numbers)} numbers, not 9.")
     K = np.reshape(numbers, (3, 3))
     check_intrinsics(K)
     if K[0, 0] < photo.width / 20:

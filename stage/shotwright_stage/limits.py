@@ -8,6 +8,7 @@ from pathlib import Path
 from .errors import InputError
 
 MAX_PHOTO_PIXELS = 160_000_000
+MAX_EXR_VALUES = 1 << 29  # over all its channels
 MAX_RASTER_PIXELS = 4096 * 4096
 MAX_CLIP_PIXELS = 8192 * 4320
 MAX_VIDEO_PIXELS = 2048 * 2048
@@ -24,6 +25,7 @@ MAX_BONES = 2000
 MAX_OBJECTS = 32
 MAX_HANDLES = 128
 MAX_TRACKS = 5000
+MAX_STAND_INS, MAX_STAND_IN_FACES = 256, 1_000_000
 
 
 class BoundedFile(io.BufferedReader):

@@ -1,20 +1,27 @@
 import io
 import math
+import re
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from PIL import ExifTags, Image, ImageCms, ImageOps
 
+from .colour import to_linear, to_rec_709, to_srgb
 from .conform import Size
 from .errors import InputError, reading
+from .exr_file import Exr, is_exr
 from .limits import MAX_PHOTO_PIXELS, BoundedFile, check_size
+from .quiet import quietly
 
 FULL_FRAME_DIAGONAL_MM = math.hypot(36, 24)
 _MM_PER_EXIF_UNIT = {2: 25.4, 3: 10.0}
+_APPLE_PANORAMA = 6
+_HDR_CURVES, _UNSPECIFIED = (16, 18), 2  # ITU-T H.273's codes
 
 
 @dataclass(frozen=True)
@@ -22,19 +29,20 @@ class Photo:
     pixels: np.ndarray  # [H,W,3] uint8, upright, sRGB
     full_size: Size  # upright, before any shrinking
     focal_mm: float | None  # on a full-frame camera, from EXIF
+    depth: np.ndarray | None = None  # a render's own pass, at the full size
+    is_panorama: bool = False
 
 
 def read_photo(path: Path, max_pixels: int | None = None) -> Photo:
     """The photo as a viewer shows it, shrunk if it has more than `max_pixels`."""
-    with reading(path, "a photo (JPEG, PNG, WebP or TIFF)"), open_image(path) as stored:
-        focal_mm = _focal_mm(stored)
-        ImageOps.exif_transpose(stored, in_place=True)
-        full_size = size = Size(*stored.size)
-        image = _to_srgb(stored)
-        if max_pixels and size.width * size.height > max_pixels:
-            scale = math.sqrt(max_pixels / (size.width * size.height))
-            size = Size(round(size.width * scale), round(size.height * scale))
-        return Photo(np.asarray(image.resize(size, Image.Resampling.LANCZOS, reducing_gap=3)), full_size, focal_mm)
+    with reading(path, "a photo (JPEG, PNG, WebP, TIFF, HEIC or EXR)"):
+        if is_exr(path):
+            image = Image.fromarray((render := Exr(path)).picture())
+            return Photo(_shown(image, max_pixels), Size(*image.size), None, render.depth_pass())
+        with open_image(path) as stored:
+            focal_mm, is_panorama = _focal_mm(stored), _is_panorama(stored)
+            ImageOps.exif_transpose(stored, in_place=True)
+            return Photo(_shown(stored, max_pixels), Size(*stored.size), focal_mm, None, is_panorama)
 
 
 def read_mask(path: Path, photo_size: Size) -> np.ndarray:
@@ -53,13 +61,17 @@ def read_mask(path: Path, photo_size: Size) -> np.ndarray:
 
 @contextmanager
 def open_image(path: Path) -> Iterator[Image.Image]:
+    import pillow_heif  # Only what reads pictures should wait for it to load.
+
+    pillow_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
     with warnings.catch_warnings(), BoundedFile(path) as file:
         warnings.simplefilter("ignore", Image.DecompressionBombWarning)  # Our limit follows.
         # Of damaged tags that it skips, and of a palette's transparency, which we take separately.
         warnings.filterwarnings("ignore", category=UserWarning, module=r"PIL\.")
-        with Image.open(file, formats=("JPEG", "PNG", "WEBP", "TIFF", "BMP", "AVIF", "GIF")) as image:
+        with Image.open(file, formats=("JPEG", "PNG", "WEBP", "TIFF", "BMP", "AVIF", "HEIF", "GIF")) as image:
             check_size(path.name, *image.size, MAX_PHOTO_PIXELS)
-            yield image
+            with quietly() if image.format == "TIFF" else nullcontext():
+                yield image
 
 
 def encode_png(pixels: np.ndarray) -> bytes:
@@ -72,20 +84,52 @@ def decode_png(data: bytes) -> np.ndarray:
     return np.asarray(Image.open(io.BytesIO(data)).convert("RGB"))
 
 
-def _to_srgb(image: Image.Image) -> Image.Image:
-    profile = image.info.get("icc_profile")
+def _shown(stored: Image.Image, max_pixels: int | None) -> np.ndarray:
+    """Colours are converted after shrinking, which for a large photo is most of the time saved."""
+    scale, image = min(math.sqrt((max_pixels or math.inf) / (stored.width * stored.height)), 1), stored
     if image.mode.startswith("I"):  # Pillow's own conversion clips 16-bit grey instead of scaling it.
-        image = Image.fromarray(np.round(np.asarray(image) / 257).astype(np.uint8))
+        image = Image.fromarray((np.asarray(image).clip(0, 65535) >> 8).astype(np.uint8))
     elif image.mode == "F":
-        raise ValueError("its pixels are floating point. Export it with 8 or 16 bits.")
-    alpha = image.convert("RGBA").getchannel("A") if image.has_transparency_data else None
-    if profile:
-        source = ImageCms.ImageCmsProfile(io.BytesIO(profile))
-        mode = {"GRAY": "L", "CMYK": "CMYK"}.get(source.profile.xcolor_space.strip(), "RGB")
-        transform = ImageCms.buildTransform(source, ImageCms.createProfile("sRGB"), mode, "RGB")
-        image = transform.apply(image.convert(mode))
-    image = image.convert("RGB")
-    return Image.composite(image, Image.new("RGB", image.size, "white"), alpha) if alpha else image
+        raise ValueError("its pixels are floating point. Export it with 8 or 16 bits, or as EXR.")
+    if image.has_transparency_data:
+        image = image.convert("RGBA")
+    elif image.mode not in ("L", "RGB", "CMYK"):
+        image = image.convert("RGB")
+    size = round(image.width * scale), round(image.height * scale)
+    if image.mode == "RGBA" and image.getchannel("A").getextrema() == (255, 255):
+        image = image.convert("RGB")  # Pillow shrinks the two differently.
+    image = image.resize(size, Image.Resampling.LANCZOS, reducing_gap=3)
+    colours = _in_srgb(image, stored.info)
+    if image.mode == "RGBA":
+        colours = Image.composite(colours, Image.new("RGB", size, "white"), image.getchannel("A"))
+    return np.asarray(colours)
+
+
+def _in_srgb(image: Image.Image, info: Mapping[Any, Any]) -> Image.Image:
+    codes = info.get("nclx_profile", {})  # HEIC's other way to name a colour space
+    if codes.get("transfer_characteristics") in _HDR_CURVES:
+        raise ValueError("it is HDR (PQ or HLG). Export it as SDR.")
+    if profile := info.get("icc_profile"):
+        try:
+            source = ImageCms.ImageCmsProfile(io.BytesIO(profile))
+            mode = {"GRAY": "L", "CMYK": "CMYK"}.get(source.profile.xcolor_space.strip(), "RGB")
+            transform = ImageCms.buildTransform(source, ImageCms.createProfile("sRGB"), mode, "RGB")
+        except (OSError, ImageCms.PyCMSError) as error:
+            raise ValueError("its ICC profile is damaged. Save it again, in sRGB.") from error
+        return transform.apply(image.convert(mode))
+    if codes.get("color_primaries", 1) > _UNSPECIFIED:
+        primaries = [
+            codes[f"color_primary_{name}_{axis}"] for name in ("red", "green", "blue", "white") for axis in "xy"
+        ]
+        return Image.fromarray(to_srgb(to_rec_709(to_linear(np.asarray(image.convert("RGB"))), primaries)))
+    return image.convert("RGB")
+
+
+def _is_panorama(image: Image.Image) -> bool:
+    """As Android and 360-degree cameras say in XMP, and iPhones in EXIF."""
+    tags = image.getexif().get_ifd(ExifTags.IFD.Exif)
+    is_curved = re.search(rb"ProjectionType\W+(equirectangular|cylindrical)", image.info.get("xmp") or b"")
+    return bool(is_curved) or tags.get(ExifTags.Base.CustomRendered) == _APPLE_PANORAMA
 
 
 def _focal_mm(image: Image.Image) -> float | None:

@@ -18,6 +18,7 @@ from .masks import grow, pixel_scale
 from .photo_set import PhotoSet
 from .previs import Previs
 from .rasteriser import rasterise
+from .stand_ins import Drawn
 
 Rasteriser = Callable[[Cloud, np.ndarray, np.ndarray, Size], Frame]
 
@@ -73,19 +74,27 @@ class Scenery:
     def _previs(self) -> Previs:
         return Previs(self.photo_set, self.object_masks)
 
-    def frame(self, K: np.ndarray, w2c: np.ndarray, size: Size, parts: Sequence[Part] = ()) -> Frame:
+    def frame(
+        self, K: np.ndarray, w2c: np.ndarray, size: Size, parts: Sequence[Part] = (), stand_ins: Drawn | None = None
+    ) -> Frame:
         cloud = self.cloud
         if any(len(part.anchors) for part in parts) or self.object_masks:
             points, colours = self._points
             cloud = Cloud(np.concatenate(list(map(moved, points, parts))), colours, cloud.hole_level)
+        if stand_ins:
+            cloud = cloud.joined(stand_ins.as_points(K, w2c))
         return self.rasteriser(cloud, K, w2c, size)
 
-    def opening(self, K: np.ndarray, w2c: np.ndarray, size: Size, parts: Sequence[Part] = ()) -> Frame:
+    def opening(
+        self, K: np.ndarray, w2c: np.ndarray, size: Size, parts: Sequence[Part] = (), stand_ins: Drawn | None = None
+    ) -> Frame:
         """The model starts from a whole picture: the photo, or if that is not the view, the set with holes filled."""
         if size == self.photo_set.size and self.is_photo_view(K, w2c, size) and all(part.is_at_rest for part in parts):
             picture = self.photo_set.photo
+            if stand_ins and (covered := stand_ins.covers(1 / np.where(self.depth > 0, self.depth, np.inf))).any():
+                picture = np.where(covered[..., None], stand_ins.colours, picture)
         else:
-            picture = self._previs.draw(K, w2c, size, parts=parts)
+            picture = self._previs.draw(K, w2c, size, parts=parts, stand_ins=stand_ins)
         return Frame(picture, np.zeros(picture.shape[:2], np.uint8))
 
     def is_photo_view(self, K: np.ndarray, w2c: np.ndarray, size: Size) -> bool:

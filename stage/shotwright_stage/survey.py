@@ -11,6 +11,7 @@ from .cameras import centred_intrinsics, resize_intrinsics
 from .conform import Size
 from .depth import resize_depth
 from .depth_file import clean_depth, read_depth
+from .errors import InputError
 from .floor import CAMERA_UP, find_floor, level_with
 from .intrinsics_file import read_intrinsics
 from .level import Level
@@ -56,7 +57,13 @@ def survey_photo(
     """The estimator is called only for what the files do not give."""
     photo = read_photo(photo_path, SET_PIXELS)
     size = Size.of(photo.pixels)
-    depth = read_depth(depth_path, photo.full_size) if depth_path else None
+    if photo.is_panorama and not (intrinsics_path or focal_mm):
+        raise InputError(
+            f"{photo_path.name} is a stitched panorama, whose straight lines are bent. Export a flat view from it."
+        )
+    depth = None if photo.depth is None else clean_depth(photo.depth)
+    if depth_path:
+        depth = read_depth(depth_path, photo.full_size)
 
     K, source = None, ""
     if intrinsics_path:

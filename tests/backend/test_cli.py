@@ -8,9 +8,9 @@ import pytest
 import torch
 from PIL import Image
 
-from shotwright_backend.outputs import write_output
-from shotwright_backend.uni3c_folder import read_uni3c_folder
 from shotwright_stage.cameras import model_pivot
+from shotwright_stage.video.outputs import write_output
+from shotwright_stage.video.uni3c_folder import read_uni3c_folder
 from tests import room
 
 
@@ -89,6 +89,20 @@ def test_a_uni3c_folder_is_read_at_uni3cs_size(shotwright, tiny_models, tmp_path
     assert np.load(tmp_path / "out.npy").shape == (5, 496, 736, 3)
 
 
+def test_a_shot_is_checked_exported_for_uni3c_and_delivered(shotwright, shot, server, room_files, tmp_path):
+    take, cut, folder = tmp_path / "take.mov", tmp_path / "给 editor.mp4", tmp_path / "uni3c"
+    options = "--move", "pan-left:60", "--frames", 5, "--prompt", "雨夜的街道", "--server", server.address
+    said = shotwright(*shot, *options, "--save-conditions", folder, "-o", take)
+    assert "Too many holes" in said and "Move too fast" in said
+    assert len(read_uni3c_folder(folder).cameras) == 5
+    shotwright("deliver", take, "--fps", 32, "--photo", room_files / "room.png", "-o", cut)
+    with av.open(take) as master, av.open(cut) as delivered:
+        video = delivered.streams.video[0]
+        assert master.streams.video[0].codec.name == "prores"
+        assert (video.width, video.height, video.average_rate, video.frames) == (744, 496, 32, 10)
+    shotwright("deliver", take, "-o", take, fails="replace the take")
+
+
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
@@ -119,5 +133,5 @@ def test_uni3c_is_never_swapped_for_previs(shotwright, shot, own_server, tmp_pat
 def test_a_folder_of_other_files_is_not_overwritten(shotwright, shot, tmp_path):
     shutil.copy(__file__, tmp_path)
     shotwright(*shot, "-o", tmp_path, fails="holds other files")
-    shotwright(*shot, "-o", tmp_path / "out.mov", fails="an .mp4, an .npy")
+    shotwright(*shot, "-o", tmp_path / "out.avi", fails=".mp4, .mov, .npy or a folder")
     assert len(list(tmp_path.iterdir())) == 1

@@ -14,11 +14,11 @@ from hypothesis import strategies as st
 from safetensors.torch import save
 
 from shotwright_backend.cli.design_file import read_design
-from shotwright_backend.clips import length_of, model_frames, read_take
 from shotwright_backend.engines.uni3c.lora import LoraFile
-from shotwright_backend.uni3c_folder import read_uni3c_folder
 from shotwright_protocol.tasks import Lora
 from shotwright_stage.conform import Size
+from shotwright_stage.video.clips import length_of, model_frames, read_take
+from shotwright_stage.video.uni3c_folder import read_uni3c_folder
 from tests.damage import SCARS, assert_finite, cleanly, damaged, faults_in, plain, scarred, tries, written
 
 SIZE = Size(48, 32)

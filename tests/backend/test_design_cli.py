@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from shotwright_backend.clips import length_of, model_frames
-from shotwright_backend.outputs import write_output
 from shotwright_stage.conform import Size
 from shotwright_stage.errors import InputError
 from shotwright_stage.tracks import Kind
+from shotwright_stage.video.clips import length_of, model_frames
+from shotwright_stage.video.outputs import write_output
 from tests import room
 
 SIZE = Size(room.WIDTH, room.HEIGHT)

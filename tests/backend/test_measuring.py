@@ -15,7 +15,6 @@ from shotwright_backend.cli.session import Session
 from shotwright_backend.measuring import measure, measure_file
 from shotwright_backend.measuring.takes import score_take
 from shotwright_backend.measuring.trajectories import compare
-from shotwright_backend.outputs import write_output
 from shotwright_backend.studio import LocalStudio
 from shotwright_protocol.scores import Score
 from shotwright_protocol.tasks import Settings
@@ -28,6 +27,7 @@ from shotwright_stage.errors import InputError
 from shotwright_stage.photo_set import PhotoSet
 from shotwright_stage.scenery import Scenery
 from shotwright_stage.shot import Shot
+from shotwright_stage.video.outputs import write_output
 from tests import room
 
 SIZE, COUNT = Size(240, 160), 17

@@ -8,7 +8,6 @@ import pytest
 from PIL import Image
 from scipy.spatial.transform import Rotation
 
-from shotwright_backend.outputs import write_output
 from shotwright_backend.training.clip_file import list_clips, read_clip
 from shotwright_backend.training.footage import Cut, parse_size
 from shotwright_backend.training.preparing import prepare_plain, prepare_posed
@@ -19,6 +18,7 @@ from shotwright_stage.conform import Size
 from shotwright_stage.errors import InputError
 from shotwright_stage.rotations import transform
 from shotwright_stage.tracks import Kind
+from shotwright_stage.video.outputs import write_output
 from tests import room
 
 SIZE, CROPPED = Size(240, 160), Size(208, 160)

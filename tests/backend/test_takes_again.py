@@ -98,7 +98,13 @@ def test_lossy_settings_change_the_take_and_are_recorded_in_it(server, tiny_lora
             return json.loads(container.metadata["description"])
 
     exact = shoot(server.address)
-    assert record() == {"quality": "exact", "lossy": [], "seed": 1024, "loras": {}}
+    assert record() == {
+        "quality": "exact",
+        "lossy": [],
+        "seed": 1024,
+        "models": ["Wan2.1-I2V-tiny", "Uni3C-tiny"],
+        "loras": {},
+    }
     assert record(quality="draft", slow_link=True)["lossy"] == ["4-step LoRA", "no guidance", "FP8", "JPEG conditions"]
     assert np.abs(shoot(server.address, loras=(Lora(str(tiny_lora)),)) - exact).mean() > 1e-3
     np.testing.assert_array_equal(shoot(server.address), exact)  # Nothing of them stays in the weights.

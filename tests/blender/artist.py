@@ -21,6 +21,18 @@ def session():
     return addon("session").current
 
 
+def tickets():
+    return addon("worker.tickets").read_tickets(addon("session").tickets_folder())
+
+
+def takes_of(scene):
+    return addon("takes.library").takes_of(scene)
+
+
+def record_of(clip):
+    return addon("takes.library").record_of(clip)
+
+
 def tick_until(condition):
     """Stands in for the timer, which never fires in bpy."""
     deadline = time.monotonic() + 240

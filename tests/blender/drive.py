@@ -22,9 +22,9 @@ def main():
         bpy.context.scene.shotwright.takes_folder = given.folder
         module, name = scenario.split(".")
         getattr(importlib.import_module(f"tests.blender.scenarios.{module}"), name)(given)
-    assert "numba" not in sys.modules, "Blender's own process must never compile"
+    assert not {"numba", "av", "OpenEXR"} & set(sys.modules), "These are for the worker"
     assert hasattr(bpy.context.scene, "shotwright")
-    bpy.ops.preferences.addon_disable(module=ADDON)
+    sys.modules[ADDON].unregister()  # Disabling would also remove its wheels, and so what numba has compiled.
     assert not hasattr(bpy.context.scene, "shotwright")
 
 

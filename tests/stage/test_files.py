@@ -80,20 +80,25 @@ def test_unusable_depth_is_refused_by_cause(tmp_path, name, array, cause):
     "text",
     [
         "420 0 240\n0 420 160\n0 0 1",
-        "\ufeff420,0,240\r\n0,420,160\r\n0,0,1\r\n\r\n",
+        "420,0,240\r\n0,420,160\r\n0,0,1\r\n\r\n",
         "# K\n[[4.2e2, 0, 240], [0, 420, 160], [0, 0, 1]]",
         '"420";"0";"240"\n0;420;160\n0;0;1',
+        "sep=;\r\n420,0;0;240,00\r\n0;4,2E+02;160\r\n0;0;1\r\n;;\r\n",
+        '# caméra\n"420,0",0,"240,00"\n0,420,160\n0,0,1',
+        "420,0\t0\t240\r\n0\t420\t160\r\n0\t0\t1\r\n",
     ],
 )
-def test_intrinsics_read_as_people_save_them(tmp_path, text):
-    (tmp_path / "K.txt").write_text(text, "utf-8")
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_intrinsics_read_as_people_save_them(tmp_path, text, encoding):
+    (tmp_path / "K.txt").write_text(text, encoding)
     np.testing.assert_array_equal(read_intrinsics(tmp_path / "K.txt", SIZE), room.K)
 
 
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("420,5 0 240 0 420,5 160 0 0 1", "not a comma"),
+        ("420,5,0,240,0,420,5,160,0,0,1", "11 numbers"),
+        ("1,200 0 240 0 1,200 160 0 0 1", "in pixels"),
         ("420 0 0 0 420 0 240 160 1", "transposed"),
         ("0.9 0 0.5 0 1.3 0.5 0 0 1", "in pixels"),
         ("1680 0 960 0 1680 640 0 0 1", "Scale the intrinsics"),

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from shotwright_stage.cameras import Cameras, model_pivot
 from shotwright_stage.conditions import Conditions
 from shotwright_stage.conform import AREAS, Size, nearest_frames, sample_times, video_size
+from shotwright_stage.limits import check_size
 from shotwright_stage.photo_set import PhotoSet
 from shotwright_stage.scenery import Scenery
 from shotwright_stage.shot import Shot
@@ -57,3 +58,10 @@ def test_a_shot_that_starts_elsewhere_opens_on_that_view_and_keeps_the_whole_set
     source = Conditions.from_arrays(conditions.arrays(), conditions.frames).source
     np.testing.assert_array_equal(source.photo_set.photo, room.trace(room.pose())[0])
     np.testing.assert_allclose(source.w2c, conditions.cameras.w2c[1], atol=1e-9)
+
+
+@pytest.mark.parametrize("shape", [(8, 1), (1, 8), (77, 10)])
+def test_the_longest_photo_that_is_read_can_be_filmed(shape):
+    for area in AREAS.values():
+        check_size("It", *(size := video_size(*shape, area)), area)
+        assert size == size.floored()

@@ -6,7 +6,7 @@ import sys
 import typer
 
 from .. import processes
-from . import assets, conditions, evaluate, measuring, operating, serving, shot, train, transfer
+from . import assets, conditions, delivering, evaluate, measuring, operating, serving, shot, train, transfer
 
 app = typer.Typer(
     help="One photo and a camera move make a film shot.",
@@ -19,6 +19,7 @@ for _command in (
     transfer.transfer,
     conditions.rasterise,
     conditions.generate,
+    delivering.deliver,
     measuring.measure,
     evaluate.evaluate,
     assets.motion,
@@ -29,8 +30,6 @@ for _command in (
     operating.jobs,
     operating.doctor,
     assets.models,
-    train.prepare,
-    train.train,
     train.prepare,
     train.train,
 ):

@@ -102,8 +102,8 @@ def generate(
     """Turn saved conditions into a video."""
     from shotwright_stage.conditions_file import read_conditions
     from shotwright_stage.errors import InputError
+    from shotwright_stage.video.uni3c_folder import read_uni3c_folder
 
-    from ..uni3c_folder import read_uni3c_folder
     from .session import open_session
 
     if photo and not conditions.is_dir():

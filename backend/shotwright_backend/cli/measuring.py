@@ -28,10 +28,10 @@ def measure(
 
     from shotwright_stage.conditions_file import read_conditions
     from shotwright_stage.errors import InputError
+    from shotwright_stage.video.uni3c_folder import read_uni3c_folder
 
     from ..measuring import measure_file
     from ..measuring.plot import write_plot
-    from ..uni3c_folder import read_uni3c_folder
 
     if plot and (plot.suffix.lower() != ".png" or plot.is_dir()):
         raise InputError(f"Cannot write {plot}. The plot is a .png file.")

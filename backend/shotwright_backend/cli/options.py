@@ -15,9 +15,9 @@ ConfigFile = Annotated[
 ]
 State = Annotated[str | None, Option(metavar="FOLDER", help="Where the server keeps its keys and jobs.")]
 Bind = Annotated[str | None, Option(metavar="ADDRESS", help="127.0.0.1:5570 by default. Port 0 picks a free one.")]
-Photo = Annotated[Path, Argument(metavar="PHOTO", help="A JPEG, PNG, WebP or TIFF.")]
-Out = Annotated[Path, Option("-o", "--out", help="An .mp4, an .npy, or a folder for PNG frames.")]
-DEPTH_HELP = "A 16-bit PNG in millimetres (0 = missing), or an .npy in metres."
+Photo = Annotated[Path, Argument(metavar="PHOTO", help="A JPEG, PNG, WebP, TIFF, HEIC or EXR.")]
+Out = Annotated[Path, Option("-o", "--out", help="An .mp4, a ProRes .mov, an .npy, or a folder for PNG frames.")]
+DEPTH_HELP = "A 16-bit PNG in millimetres (0 = missing), or an .npy or .exr in metres."
 Engine = Annotated[
     Literal["uni3c", "motioncanvas", "previs"] | None, Option(help="By default uni3c on a GPU, and previs without.")
 ]
@@ -53,7 +53,9 @@ ControlEnd = Annotated[float | None, Option(help="The share of the steps at whic
 FollowTracks = Annotated[bool, Option(help="Off, objects and drags steer only through the point render.")]
 GrowSet = Annotated[bool, Option(help="In a long shot, add what the model invents to the set.")]
 Resolution = Literal["480p", "720p"]
-SaveConditions = Annotated[Path | None, Option(metavar="FILE.npz", help="Also keep the conditions.")]
+SaveConditions = Annotated[
+    Path | None, Option(metavar="FILE.npz", help="Also keep the conditions; given a folder, in Uni3C's layout.")
+]
 Extend = Annotated[
     Path | None, Option(metavar="TAKE.mp4", help="Keep this take as the shot's start, and go on from it.")
 ]

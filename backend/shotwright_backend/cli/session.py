@@ -16,17 +16,17 @@ from shotwright_protocol.progress import Watcher, clock_time
 from shotwright_protocol.quality import estimate_seconds
 from shotwright_protocol.scores import Score
 from shotwright_protocol.tasks import Delivery, EngineName, Lora, Settings
-from shotwright_stage.atomic import appearing_whole, put_in_place
+from shotwright_stage.atomic import put_in_place
 from shotwright_stage.conditions import Conditions, Frame
-from shotwright_stage.conditions_file import write_conditions
 from shotwright_stage.conform import token_count
 from shotwright_stage.errors import InputError
 from shotwright_stage.rasteriser import rasterise
 from shotwright_stage.scenery import Rasteriser
+from shotwright_stage.video.outputs import check_output, make_way
+from shotwright_stage.video.uni3c_folder import saving_conditions
 
 from ..engines import check_engine, steering_of
 from ..models import absolute
-from ..outputs import check_output, make_way
 from ..processes import leading
 from ..remote_studio import RemoteStudio
 from ..studio import LocalStudio
@@ -59,9 +59,7 @@ class Session:
             seconds = estimate_seconds(settings, bool(conditions.figures), windows, tflops) * self.best_of
             self.say(f"At {settings.quality} quality this takes about {clock_time(seconds)}.")
         # Written first, so that a bad path costs no GPU time; kept only if the video is.
-        with appearing_whole(save_as) if save_as else nullcontext() as draft:
-            if draft:
-                write_conditions(conditions, draft)
+        with saving_conditions(conditions, save_as) if save_as else nullcontext():
             seed, score = self._best_take(conditions, settings, take)
         self.say(f"Wrote {self.out}: {count} frames by {self.engine}{f', seed {seed}' * (self.best_of > 1)}.")
         self.say(str(score))

@@ -68,6 +68,7 @@ def shot(
     frames: Annotated[int, Option(help="At 16 fps; rounded up to 4n + 1.")] = 81,
     resolution: Resolution = "480p",
     save_conditions: SaveConditions = None,
+    check: Annotated[bool, Option(help="Say first what may spoil the shot.")] = True,
     rasteriser: Rasteriser = "numba",
     engine: Engine = None,
     server: Server = None,
@@ -97,6 +98,8 @@ def shot(
     """Turn a photo, named camera moves and motions into a video."""
     from shotwright_stage.action.tracing import trace
     from shotwright_stage.cameras import Cameras
+    from shotwright_stage.checks.finding import TITLES
+    from shotwright_stage.checks.shot import check_shot
     from shotwright_stage.conform import AREAS, model_frame_count, video_size
     from shotwright_stage.errors import InputError
     from shotwright_stage.limits import check_frame_count
@@ -148,5 +151,8 @@ def shot(
         scenery = with_objects(scenery, designed, survey, session.studio.outline, find_movers=is_traced)
         action = Staging(scenery, survey.full_size, level.c2w()[:3, :3].T, cameras).action(designed)
         filmed = Shot(scenery, cameras, photo_set.size, pivot, cast, action)
+        for finding in check_shot(filmed, level) if check else ():
+            who = "" if finding.actor is None else f", character {finding.actor + 1}"
+            session.say(f"Check, frames {finding.first}-{finding.last}{who}: {TITLES[finding.kind]}. {finding.advice}")
         conditions = dataclasses.replace(filmed.conditions(), tracks=trace(filmed) if is_traced else None)
         session.shoot(conditions, save_conditions, extend)

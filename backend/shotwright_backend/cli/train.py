@@ -88,7 +88,9 @@ def train(
     ] = None,
     freeze: Annotated[
         int | None,
-        Option(min=0, max=1024, metavar="RANK", help="motioncanvas: freeze the backbone, and train adapters beside it."),
+        Option(
+            min=0, max=1024, metavar="RANK", help="motioncanvas: freeze the backbone, and train adapters beside it."
+        ),
     ] = None,
     context: Annotated[
         int | None, Option(min=1, help="motioncanvas: 17 given frames for the auto-regressive model.")
@@ -119,7 +121,9 @@ def train(
     from ..training.recipe import Recipe
     from ..training.trainer import Machinery
 
-    subject = runs.Subject(**{name: value for name in runs.Subject._fields if (value := given.params[name]) is not None})
+    subject = runs.Subject(
+        **{name: value for name in runs.Subject._fields if (value := given.params[name]) is not None}
+    )
     precision = precision_of(Models(dtype=dtype), torch.device("cuda" if torch.cuda.is_available() else "cpu"))
     recipe = Recipe(steps, batch, rate, warm_up, decay, shift, seed)
     runs.train(subject, clips, out, recipe, Machinery(precision, at_once, recompute, fsdp, save_every), resume)

@@ -13,6 +13,7 @@ from shotwright_stage.parallel import map_on_all_cores
 from shotwright_stage.photo_set import resize_photo
 from shotwright_stage.previs import Previs
 from shotwright_stage.previs.erase import erase
+from shotwright_stage.stand_in_rasteriser import draw_stand_ins
 
 
 class PrevisEngine:
@@ -28,14 +29,17 @@ class PrevisEngine:
             yield from conditions.earlier.frames()
         if conditions.source:
             report("Previs: filling the background")
-            photo_set, w2c, person_mask, object_masks, action = conditions.source
+            photo_set, w2c, person_mask, object_masks, action, stand_ins = conditions.source
             # A person whom a character plays would stand frozen in front of it.
             previs = Previs(photo_set if person_mask is None else erase(photo_set, person_mask), object_masks)
             cameras = conditions.cameras.relative_to(w2c)
 
             def draw(at: int, figures: Figures | None) -> np.ndarray:
                 depth = figures.body_depth if figures else None
-                picture = previs.draw(cameras.K[at], cameras.w2c[at], size, depth, action.parts(at))
+                view = cameras.K[at], cameras.w2c[at], size
+                picture = previs.draw(
+                    *view, depth, action.parts(at), draw_stand_ins(stand_ins, at, *view) if stand_ins else None
+                )
                 return _overlaid(picture, figures) if depth is None else picture
 
             frames = map_on_all_cores(lambda each: draw(*each), itertools.islice(enumerate(people), given, None))

@@ -10,8 +10,8 @@ from shotwright_protocol.scores import Score
 from shotwright_protocol.tasks import EngineName, Settings
 from shotwright_stage.conditions import Conditions
 from shotwright_stage.conform import MODEL_FPS
+from shotwright_stage.video.clips import read_take, size_and_comment
 
-from ..clips import read_take, size_and_comment
 from ..engines import Models
 from ..engines.motioncanvas.recipe import read_recipe
 from ..failures import explain

@@ -13,8 +13,7 @@ from shotwright_stage.conform import FRAME_STEP, MODEL_FPS, Size
 from shotwright_stage.errors import InputError, reading
 from shotwright_stage.limits import MAX_CLIP_PIXELS, check_size
 from shotwright_stage.photo_file import read_photo
-
-from ..clips import frame_times, pictures_of, size_and_comment
+from shotwright_stage.video.clips import frame_times, pictures_of, size_and_comment
 
 _AN_ARRAY = "a video (an .npy of [frames, height, width, 3])"
 _PICTURES = (".png", ".jpg", ".jpeg")

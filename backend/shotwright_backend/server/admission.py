@@ -24,7 +24,7 @@ from .job import Job
 from .kept import Kept
 from .store import Store
 
-_RESULT_BYTES_PER_PIXEL = {"npy": 12, "mp4": 0.15}  # The second is several times what is usual.
+_RESULT_BYTES_PER_PIXEL = {"npy": 12, "mov": 1, "mp4": 0.15}  # The last is several times what is usual.
 _WINDOW_BYTES_PER_TOKEN = 256
 _SPARE_BYTES = 4 << 20  # for the database
 

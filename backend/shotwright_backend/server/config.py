@@ -12,6 +12,7 @@ from msgspec.structs import asdict, replace
 from shotwright_protocol.address import DEFAULT_PORT, Address
 from shotwright_protocol.tasks import EngineName
 from shotwright_stage.errors import InputError, reading
+from shotwright_stage.text_file import read_text
 
 DEFAULT_FILE = Path.home() / ".config/shotwright/server.toml"
 DEFAULT_STATE = Path.home() / ".local/state/shotwright"
@@ -66,7 +67,7 @@ def read_config(path: Path | None, options: Mapping[str, Any]) -> Config:
     path, config = path or next(filter(Path.exists, [DEFAULT_FILE]), None), Config()
     if path:
         with reading(path, "a server's settings, in TOML"):
-            config = _from_folder(msgspec.convert(tomllib.loads(path.read_text("utf-8-sig")), Config), path.parent)
+            config = _from_folder(msgspec.convert(tomllib.loads(read_text(path)), Config), path.parent)
     given = {name: options[name] for name in Config.__struct_fields__ if options.get(name) not in (None, (), [])}
     try:
         return msgspec.convert(

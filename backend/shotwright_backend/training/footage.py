@@ -13,8 +13,7 @@ from shotwright_stage.errors import InputError
 from shotwright_stage.limits import MAX_VIDEO_PIXELS, check_size
 from shotwright_stage.photo_file import read_photo
 from shotwright_stage.photo_set import resize_photo
-
-from ..clips import frame_times, pictures_of, size_and_comment
+from shotwright_stage.video.clips import frame_times, pictures_of, size_and_comment
 
 BUCKETS = Size(768, 480), Size(720, 512), Size(608, 608), Size(512, 720), Size(480, 768)  # Uni3C's
 PICTURE_SUFFIXES = ".png", ".jpg", ".jpeg", ".webp"

@@ -3,7 +3,7 @@
 import numpy as np
 
 from .. import depth_buffer
-from ..cameras import project, unproject
+from ..cameras import NEAREST_METRES, pixels_in_view, project, unproject
 from ..conform import window_spans
 from ..depth import edge_mask, fill_missing
 from ..masks import grow, pixel_scale
@@ -18,7 +18,6 @@ from .pulling import moved
 _CAMERA_GRID = 14, 9  # columns and rows; the paper found that sparser tracks leave the camera's move ambiguous
 _TRACKS_PER_OBJECT = 12
 _BEHIND = 1.08  # A point is hidden by what is nearer than it by this factor.
-_NEAREST = 1e-3
 _BODY_POINT_METRES = 0.04
 
 
@@ -61,11 +60,9 @@ class _Tracer:
         if shot.cast:
             bodies = shot.cast.vertices(frame).astype(np.float32)
             depth_buffer.add_points(nearest, bodies, np.full(len(bodies), _BODY_POINT_METRES, np.float32), K, w2c)
-        seen = transform(w2c, points.astype(float))
-        in_front = seen[:, 2] > _NEAREST
-        seen[:, 2] = np.maximum(seen[:, 2], _NEAREST)
-        pixels = project(seen, K)
-        visible = in_front & ((pixels >= 0) & (pixels < shot.size)).all(axis=1)
+        if drawn := shot.drawn_stand_ins(frame):
+            nearest = np.minimum(nearest, drawn.depth[:: depth_buffer.CELL, :: depth_buffer.CELL])
+        seen, (pixels, visible) = transform(w2c, points.astype(float)), pixels_in_view(points, K, w2c, shot.size)
         columns, rows = (pixels[visible] // depth_buffer.CELL).astype(int).T
         visible[visible] = seen[visible, 2] < _BEHIND * nearest[rows, columns]
         return pixels, visible
@@ -75,7 +72,7 @@ class _Tracer:
         for box, points, part in zip(boxes, self._objects, self._shot.action.parts(frame)[1:], strict=True):
             projection = (cameras.K[frame] @ cameras.w2c[frame, :3]).astype(np.float32)
             x, y, z = projection[:, :3] @ moved(points, part).T + projection[:, 3:]
-            if (ahead := z > _NEAREST).any():
+            if (ahead := z > NEAREST_METRES).any():
                 x, y = x[ahead] / z[ahead], y[ahead] / z[ahead]
                 box[:] = x.min() - 0.5, y.min() - 0.5, x.max() + 0.5, y.max() + 0.5, z[ahead].mean()
         return boxes

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from ..array_file import open_archive
+from ..atomic import appearing_whole
 from ..cameras import Cameras, model_pivot
 from ..conditions_file import read_cameras
 from ..conform import MODEL_FPS, Size
@@ -73,4 +74,12 @@ def read_cam_info(path: Path) -> tuple[Cameras, Size]:
         info = json.loads(path.read_bytes())
         size = Size(int(info["width"]), int(info["height"]))
         check_size("The render", *size, MAX_VIDEO_PIXELS)
-        return Cameras.checked(np.array(info["intrinsic"], float), np.array(info["extrinsic"], float)), size
+        K = info.get("intrinsics", info["intrinsic"])
+        return Cameras.checked(np.array(K, float), np.array(info["extrinsic"], float)), size
+
+
+def write_cam_info(cameras: Cameras, size: Size, path: Path) -> None:
+    """Uni3C's scripts read one lens for the whole shot, so each frame's goes under a key of our own."""
+    lenses = {"intrinsic": cameras.K[0].tolist(), "intrinsics": cameras.K.tolist()}
+    with appearing_whole(path) as draft:
+        draft.write_text(json.dumps(lenses | {"extrinsic": cameras.w2c.tolist()} | size._asdict()))

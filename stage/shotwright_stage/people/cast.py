@@ -22,7 +22,7 @@ class Actor:
 
 class Cast:
     def __init__(self, actors: Sequence[Actor]) -> None:
-        self._actors = actors
+        self.actors = actors
         starts = np.cumsum([0, *(len(actor.colours) for actor in actors)])
         self._surface = Surface.of(
             np.concatenate([actor.faces + start for actor, start in zip(actors, starts, strict=False)]),
@@ -31,10 +31,10 @@ class Cast:
         )
 
     def vertices(self, frame: int) -> np.ndarray:
-        return np.concatenate([actor.vertices(frame) for actor in self._actors])
+        return np.concatenate([actor.vertices(frame) for actor in self.actors])
 
     def drawn_from(self, frames: int) -> Iterator[np.ndarray]:
-        for actor in self._actors:
+        for actor in self.actors:
             yield from (actor.faces, actor.colours, actor.hands)
             for frame in range(frames):
                 yield (mesh := actor.vertices(frame))
@@ -47,10 +47,10 @@ class Cast:
         def drawn(meshes: list[np.ndarray]) -> Figures:
             return draw_figures(self._surface, transform(to_model, np.concatenate(meshes)), K, w2c, size)
 
-        meshes = [actor.vertices(frame) for actor in self._actors]
+        meshes = [actor.vertices(frame) for actor in self.actors]
         figures = drawn(meshes)
-        if not any(actor.with_own_hands for actor in self._actors):
+        if not any(actor.with_own_hands for actor in self.actors):
             return figures
-        pairs = zip(self._actors, meshes, strict=True)
+        pairs = zip(self.actors, meshes, strict=True)
         gloved = [actor.with_own_hands(frame, mesh) if actor.with_own_hands else mesh for actor, mesh in pairs]
         return figures._replace(hands=drawn(gloved).hands)

@@ -10,6 +10,7 @@ from ..action.pulling import pull, pulls_of
 from ..conform import Size
 from ..fill import fill_smoothly
 from ..photo_set import PhotoSet
+from ..stand_ins import Drawn
 from .erase import erase
 from .figures import draw_clay
 from .layers import Layer, back_layer, front_layer, object_layer
@@ -17,7 +18,7 @@ from .surfaces import sharp_disparity
 
 f32 = np.float32
 _NEAREST = f32(0.02)  # A point is dropped once the camera has come this close, as a share of its first depth.
-_SEAM_PIXELS = 2.0
+_SEAM_PIXELS, _NOT_IN_PHOTO = 2.0, -2e4
 _OBJECT_WINS = f32(1.1)  # What lay behind an object is a guess, which must not swallow it.
 
 
@@ -38,6 +39,7 @@ class Previs:
         size: Size,
         body_depth: np.ndarray | None = None,
         parts: Sequence[Part] = (),
+        stand_ins: Drawn | None = None,
     ) -> np.ndarray:
         """[H,W,3] uint8, for a camera given in the photo's frame. It releases the GIL."""
         picture = np.zeros((size.height, size.width, 3), np.uint8)
@@ -46,6 +48,8 @@ class Previs:
         of_set, projection = nearness, K @ w2c[:3]
         for layer, part in ((self._front, parts[0] if parts else AT_REST), (self._back, AT_REST)):
             self._draw_layer(layer, part, projection, nearness, seen)
+            if stand_ins and layer is self._front:  # The back layer is a guess, and hides none of them.
+                standing = stand_ins.covers(nearness)
             if body_depth is not None or self._objects:
                 of_set = np.where(nearness == np.inf, of_set, nearness)
             paint(layer.texture, layer.margin, nearness, seen, picture)
@@ -60,7 +64,12 @@ class Previs:
                 self._draw_layer(layer, part, projection, nearness, seen)
             nearness *= nearness > behind
             of_set = np.maximum(of_set, nearness)
+            if stand_ins:
+                standing &= stand_ins.covers(nearness)
             paint(self._objects[0].texture, 0, nearness, seen, picture)
+        if stand_ins:
+            picture[standing], seen[standing] = stand_ins.colours[standing], _NOT_IN_PHOTO
+            of_set = np.where(standing, 1 / stand_ins.depth, of_set)
         if body_depth is not None:
             draw_clay(body_depth, of_set, np.linalg.inv(K), picture, seen)
         return _soften_seams(picture, seen, _SEAM_PIXELS * max(self._K[0, 0] / K[0, 0], 1))

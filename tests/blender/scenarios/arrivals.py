@@ -18,9 +18,8 @@ def saved_project(given):
 
 
 def generate_until(is_sent):
-    tickets = artist.addon("session").tickets_folder()
     bpy.ops.shotwright.generate(wait=False)
-    artist.tick_until(lambda: list(tickets.glob("*/ticket.json")) and is_sent != bool(list(tickets.glob("*/unsent"))))
+    artist.tick_until(lambda: [each.is_sent for each in artist.tickets()] == [is_sent])
 
 
 def quit_and_start_again(given):
@@ -37,7 +36,7 @@ def assert_it_arrives(project):
     session.tick()
     assert "Collect" in panel_text()
     assert bpy.ops.shotwright.collect() == {"FINISHED"}
-    (take,), (strip,) = (project / "shotwright").iterdir(), artist.strips(bpy.context.scene)
+    (take,), (strip,) = project.glob("shotwright/*.mp4"), artist.strips(bpy.context.scene)
     assert (take.name, strip.frame_final_duration) == ("room_001_previs.mp4", 6)
     assert Path(bpy.path.abspath(bpy.context.scene.shotwright.take.filepath)) == take
     assert session.tick() and "Collect" not in panel_text()
@@ -95,7 +94,7 @@ def check_once_a_take_whose_server_is_gone_is_kept_until_it_is_discarded(given):
     generate_until(is_sent=True)
     quit_and_start_again(given)
     bpy.ops.wm.open_mainfile(filepath=str(project / "shot.blend"))
-    (ticket,), tickets = artist.addon("arrivals").awaited(), artist.addon("session").tickets_folder()
+    (ticket,), tickets = artist.addon("takes.arrivals").awaited(), artist.addon("session").tickets_folder()
     with artist.use_silent_server():
         ticket.address = artist.addon("properties").preferences().address
         ticket.save(tickets)
@@ -103,7 +102,7 @@ def check_once_a_take_whose_server_is_gone_is_kept_until_it_is_discarded(given):
         artist.tick_until(lambda: "Connecting" in str(artist.session().progress))
         bpy.ops.shotwright.cancel(topic="arrival")
         artist.tick_until(lambda: "No server answers" in artist.error_of(bpy.ops.shotwright.collect))
-        assert artist.addon("arrivals").awaited() == [ticket]
+        assert artist.addon("takes.arrivals").awaited() == [ticket]
     ticket.address = given.server
     ticket.save(tickets)
     bpy.ops.shotwright.discard()

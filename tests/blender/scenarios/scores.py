@@ -11,8 +11,6 @@ from tests.blender import artist
 from tests.blender.scenarios.arrivals import quit_and_start_again, saved_project
 from tests.blender.scenarios.views import panel_text
 
-_UNREAD = {"scene": "", "first_frame": 1, "last_camera": None, "name": "", "label": ""}
-
 
 def board_corner_through(camera, frame):
     scene = bpy.context.scene
@@ -42,31 +40,28 @@ def check_once_a_take_keeps_its_score_and_its_solved_camera_lines_up(given):
 
 
 def check_once_every_seed_arrives_after_blender_was_closed_and_the_closest_is_shown(given):
-    project = saved_project(given)
-    shooting, tickets = artist.addon("shooting"), artist.addon("session").tickets_folder()
-    # Diffusion at the add-on's sizes is slow on a CPU, so previs is asked for two seeds, which the panel never does.
-    shooting._orders = lambda scene, address, settings, camera: [
-        shooting._order(scene, address, each, camera, "one contest") for each in settings.with_seeds(2)
-    ]
+    project, scene = saved_project(given), bpy.context.scene
+    settings, scene.frame_end, scene.render.resolution_y = scene.shotwright, 1, 60
+    settings.engine, settings.steps, settings.best_of = "uni3c", 1, 2
     bpy.ops.shotwright.generate(wait=False)
-    artist.tick_until(lambda: len(list(tickets.glob("*/ticket.json"))) == 2 and not list(tickets.glob("*/unsent")))
+    artist.tick_until(lambda: [each.is_sent for each in artist.tickets()] == [True, True])
     quit_and_start_again(given)
     bpy.ops.wm.open_mainfile(filepath=str(project / "shot.blend"))
     bpy.ops.shotwright.collect()
-    scene, takes = bpy.context.scene, artist.addon("takes")
-    first, second = takes.takes_of(scene)
-    assert {"room_001_previs", "room_002_previs"} <= set(panel_text())
-    assert scene.shotwright.take == first  # The second is no closer.
-    assert [strip.mute for strip in artist.strips(scene)] == [False, True]
+    scene = bpy.context.scene
+    first, second = artist.takes_of(scene)
+    assert [artist.record_of(each).settings.seed for each in (first, second)] == [1024, 1025]
 
-    scores = artist.addon("scores")
+    from msgspec.structs import replace
+
     for error, wins in ((3e-6, True), (4e-6, False), (2e-6, True)):
-        score = scores.Score("followed", tracked_share=1, track_error_px=error)
+        score = artist.addon("worker.records").Score("followed", tracked_share=1, track_error_px=error)
         path = shutil.copy(bpy.path.abspath(first.filepath), f"{given.folder}/off by {error}.mp4")
-        known = {"set_uid": first[takes.SET], "contest": first[takes.CONTEST], "score": score, "path": path}
-        ticket = artist.addon("worker.tickets").Ticket("0" * 32, "", False, **known, **_UNREAD)
-        artist.addon("arrivals").receive(artist.addon("worker.messages").TakesSaved([ticket], None))
+        ticket = artist.addon("worker.tickets").Ticket(
+            "", False, replace(artist.record_of(first), id=str(error), score=score, path=path)
+        )
+        artist.addon("takes.arrivals").receive(artist.addon("worker.messages").TakesSaved([ticket], None))
         assert (scene.shotwright.take.name == f"off by {error}.mp4") == wins
-    bpy.ops.shotwright.choose_take(take=second.name)
-    assert scene.camera.data.background_images[0].clip == second
-    assert [strip.mute for strip in artist.strips(scene)][1:] == [False, True, True, True]
+    bpy.ops.shotwright.choose_take(take="off by 3e-06.mp4")
+    assert scene.camera.data.background_images[0].clip.name == "off by 3e-06.mp4"
+    assert [strip.mute for strip in artist.strips(scene)][1:] == [False, True]

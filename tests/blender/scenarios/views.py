@@ -1,3 +1,5 @@
+import functools
+import inspect
 import sys
 from types import SimpleNamespace
 
@@ -80,32 +82,36 @@ class Layout:
         def call(*arguments, **options):
             assert set(options) <= set(parameters.keys())
             assert "icon" not in options or options["icon"] in parameters["icon"].enum_items
+            if name == "operator":
+                functools.reduce(getattr, arguments[0].split("."), bpy.ops).get_rna_type()
             if name == "prop":
-                getattr(*arguments)
+                assert arguments[0].bl_rna.properties[arguments[1]].description, arguments[1]
             self.texts.append(options.get("text", ""))
             return Layout(self.texts)
 
         return call
 
 
+def _parent(panel):
+    return [getattr(bpy.types, panel.bl_parent_id)] if hasattr(panel, "bl_parent_id") else []
+
+
 def panel_text():
     panels, texts = artist.addon("panels"), []
     context = SimpleNamespace(scene=bpy.context.scene, view_layer=bpy.context.view_layer, region_data=None)
-    for panel in (each for each in panels.CLASSES if not hasattr(each, "poll") or each.poll(context)):
-        helpers = {
-            name: getattr(panel, name, None)
-            for name in ("fields", "button", "outcome", "draw", "_draw_later_prompts", "_draw_outlook")
-        }
-        stand_in = type("Panel", (), helpers | {"paragraph": lambda self, text, alert=False: texts.append(text)})()
-        stand_in.layout = Layout(texts)
-        stand_in.draw(context)
+    for panel in (each for each in panels.CLASSES if hasattr(each, "draw")):
+        if all(each.poll(context) for each in (panel, *_parent(panel)) if hasattr(each, "poll")):
+            helpers = {name: each for name, each in inspect.getmembers(panel, inspect.isfunction) if "__" not in name}
+            stand_in = type("Panel", (), helpers | {"paragraph": lambda self, text, **options: texts.append(text)})()
+            stand_in.layout = Layout(texts)
+            stand_in.draw(context)
     return texts
 
 
 def check_the_panel_names_the_engine_the_size_and_the_progress(given):
-    assert "Generate Previs" in panel_text()
+    assert "Load Photo" in panel_text()
     scene = artist.load_room(given)
-    assert {"736x496, 81 frames at 16 fps", "Lens 32 mm, from the intrinsics file"} <= set(panel_text())
+    assert {"Generate Previs", "736x496, 81 frames at 16 fps", "32 mm, from the intrinsics file"} <= set(panel_text())
     scene.shotwright.engine = "uni3c"
     assert {"Generate", "Steered by: camera"} <= set(panel_text())
     scene.frame_end = 240

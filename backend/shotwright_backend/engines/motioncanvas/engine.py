@@ -93,8 +93,8 @@ def _tracks_of(conditions: Conditions) -> Tracks:
     if given and (len(given.kinds) or not conditions.source):
         return given
     assert conditions.source
-    photo_set, w2c, person_mask, object_masks, action = conditions.source
+    photo_set, w2c, person_mask, object_masks, action, stand_ins = conditions.source
     scenery = Scenery(photo_set, person_mask=person_mask, object_masks=object_masks)
     # Tracks are on the screen, so where the model's world has its pivot makes no difference.
-    traced = trace(Shot(scenery, conditions.cameras.relative_to(w2c), conditions.size, pivot=1, action=action))
+    traced = trace(Shot(scenery, conditions.cameras.relative_to(w2c), conditions.size, 1, None, action, stand_ins))
     return dataclasses.replace(traced, boxes=given.boxes) if given else traced

@@ -1,18 +1,16 @@
 """What a model's folder says of it. A server reads this before it queues a job, so it needs no torch."""
 
-import bisect
 import dataclasses
 from pathlib import Path
 from typing import Annotated, NamedTuple, TypeVar
 
 import msgspec
 from msgspec import Meta, Struct
-from msgspec.structs import replace
 
 from shotwright_protocol.quality import Step
 from shotwright_protocol.tasks import Settings
 from shotwright_stage.conditions import Conditions
-from shotwright_stage.conform import FRAME_STEP, OVERLAP, TRAINED_FRAMES, Size, Windowing, token_count
+from shotwright_stage.conform import FRAME_STEP, OVERLAP, TRAINED_FRAMES, Size, Windowing, matching_windows, token_count
 from shotwright_stage.errors import InputError, reading
 
 CLASS_NAME = "MotionCanvasTransformer"
@@ -71,15 +69,13 @@ class Recipe(NamedTuple):
 
     def windowed(self, conditions: Conditions, settings: Settings) -> tuple[Conditions, Settings]:
         """In this model's windows. Clients give prompts by Wan's, so each gets the one that holds at its middle."""
-        changes = [span.start + OVERLAP for span in conditions.windows()[1:]]
         own = dataclasses.replace(conditions, windowing=self.windowing)
-        middles = [(span.start + own.windowing.overlap + span.stop) // 2 for span in own.windows()]
-        prompts = [settings.prompt_of(bisect.bisect(changes, middle)) for middle in middles]
-        if not set(filter(None, settings.later_prompts)) <= set(prompts):
+        windows = matching_windows(own.windows(), conditions.windows(), own.windowing.overlap)
+        if not set(filter(None, settings.later_prompts)) <= set(map(settings.prompt_of, windows)):
             raise InputError(
-                f"This model makes the shot in {len(prompts)} window(s), too few for its prompts. Drop one."
+                f"This model makes the shot in {len(windows)} window(s), too few for its prompts. Drop one."
             )
-        return own, replace(settings, prompt=prompts[0], later_prompts=tuple(prompts[1:]))
+        return own, settings.with_prompts_of(windows)
 
     def tokens(self, size: Size, frames: int) -> int:
         of_video = token_count(size, frames)

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import interpolate
 
+from shotwright_stage.colour import as_bytes
 from shotwright_stage.conditions import Conditions
 from shotwright_stage.conform import FRAME_STEP, model_frame_count
 from shotwright_stage.photo_set import resize_photo
@@ -30,7 +31,7 @@ class Inputs:
         self._shape = self._size.height, self._size.width
         self.frame_count = model_frame_count(len(conditions.cameras))
         self.image = resize_photo(conditions.image, self._size)  # [H,W,3] uint8
-        self.opening = self.image if tail is None else (tail[0] * 255 + 0.5).astype(np.uint8)
+        self.opening = self.image if tail is None else as_bytes(tail[0])
 
     def still(self, picture: np.ndarray) -> Tensor:
         """[1,3,1,H,W]."""

@@ -6,14 +6,16 @@ from pathlib import Path
 import bpy
 
 from shotwright_protocol.errors import ProtocolError
+from shotwright_protocol.scores import Score
 from shotwright_stage.errors import InputError
 
-from . import scores, takes
-from .lookup import allowed_address, push_undo, server_address
-from .serving import start_backend
-from .session import Activity, current, tickets_folder
-from .worker.messages import Collect, Discard, Errand, TakesSaved
-from .worker.tickets import Ticket, read_tickets
+from ..lookup import allowed_address, push_undo, server_address
+from ..serving import start_backend
+from ..session import Activity, current, tickets_folder
+from ..worker.messages import Collect, Discard, Errand, TakesSaved
+from ..worker.tickets import Ticket, read_tickets
+from . import library, showing
+from .recovery import recover_takes
 
 
 def awaited() -> list[Ticket]:
@@ -21,18 +23,19 @@ def awaited() -> list[Ticket]:
 
 
 def errand_for(ticket: Ticket, scene: bpy.types.Scene) -> Errand:
-    return Errand(ticket, str(tickets_folder()), str(takes.takes_folder(scene)))
+    return Errand(ticket, str(tickets_folder()), str(library.takes_folder(scene)))
 
 
 def collect() -> Activity:
     """One take whose server is away does not hold up the others."""
     note, trouble = "", None
+    recover_takes()
     for ticket in awaited():
         try:
-            addresses = [] if ticket.path else [allowed_address(ticket.address)]
+            addresses = [] if ticket.take.path else [allowed_address(ticket.address)]
             with suppress(InputError, ProtocolError):
                 addresses += {server_address()} - set(addresses)
-            if ticket.is_local and not (ticket.path or current.backend_runs):
+            if ticket.is_local and not (ticket.take.path or current.backend_runs):
                 with suppress(InputError):  # The one that has the job may still be there.
                     yield from start_backend(ticket.address)
             if scene := _scene_of(ticket):
@@ -57,28 +60,30 @@ def receive(saved: TakesSaved) -> str:
 
 
 def _receive(ticket: Ticket) -> str:
-    path = Path(ticket.path)
+    path = Path(ticket.take.path)
     if not (scene := _scene_of(ticket)):
-        return f"The take's file was closed meanwhile. It gets the take when it is next opened: {path}"
+        return f"The take's file was closed, or its set deleted. It comes in when that is back: {path}"
     ticket.discard(tickets_folder())
-    if not (path.is_file() or (path := takes.takes_folder(scene) / path.name).is_file()):  # The project may have moved.
-        raise InputError(f"A take was saved as {ticket.path}, but is no longer there.")
-    clip = takes.add_take(scene, path, ticket)
-    if ticket.score:
-        scores.store(clip, ticket.score)
-    rivals = [each for each in takes.takes_of(scene) if ticket.contest and each.get(takes.CONTEST) == ticket.contest]
-    takes.choose_take(scene, min(rivals, key=lambda each: scores.score_of(each).rank, default=clip))
-    note = f"Saved in {path.parent}."
-    if takes.use_true_colours(scene):
-        note += " The view transform is now Standard, which keeps its colours."
-    if not ticket.opens_on_photo:
-        note += " The first frame is not the photo's view, so the shot opens on a previs frame."
+    if not (
+        path.is_file() or (path := library.takes_folder(scene) / path.name).is_file()
+    ):  # The project may have moved.
+        raise InputError(f"A take was saved as {ticket.take.path}, but is no longer there.")
+    clip = library.add_take(path, ticket.take)
+    rivals = [each for each in library.takes_of(scene) if library.record_of(each).contest == ticket.take.contest]
+    showing.choose_take(
+        scene, min(rivals, key=lambda each: (library.record_of(each).score or Score()).rank, default=clip)
+    )
+    note = f"Take {ticket.take.number} is in {path.parent}"
+    if showing.use_true_colours(scene):
+        note += ". The view transform is now Standard, which keeps its colours."
     push_undo()
     return note
 
 
 def _scene_of(ticket: Ticket) -> bpy.types.Scene | None:
     """It is known by its set, which stays the same through renaming, moving and Save As."""
-    sets = [each for each in bpy.data.objects if each.type == "MESH" and each.shotwright.uid == ticket.set_uid]
+    sets = [each for each in bpy.data.objects if each.type == "MESH" and each.shotwright.uid == ticket.take.set_uid]
     scenes = [scene for each in sets for scene in each.users_scene if not scene.library]
-    return min(scenes, key=lambda scene: scene.name != ticket.scene, default=None)
+    return min(
+        scenes, key=lambda scene: (scene.name != ticket.take.scene, scene.shotwright.set not in sets), default=None
+    )

@@ -1,4 +1,4 @@
-"""A take's score, which is kept on its clip and so in the .blend, and the camera that was solved for it."""
+"""A take's two cameras: the one that it was designed with, and the one that was solved from its frames."""
 
 import dataclasses
 
@@ -6,46 +6,44 @@ import bpy
 import msgspec
 import numpy as np
 
-from shotwright_protocol.scores import Score, SolvedCameras
-from shotwright_stage.blender_camera import lens_of, to_blender_matrix
-from shotwright_stage.conform import MODEL_FPS, Size
-from shotwright_stage.rotations import continuous, to_quaternions
+from shotwright_protocol.scores import SolvedCameras
+from shotwright_stage.action.placing import catmull_rom
+from shotwright_stage.blender_camera import to_blender_matrix
+from shotwright_stage.conform import Size, nearest_frames, sample_times
+from shotwright_stage.rotations import continuous, nearest_rotation, to_quaternions
 
-from .curves import Channel, new_action, play
-from .selection import select_only
-from .takes import SCORE, SOLVED_CAMERAS
-
-
-def store(clip: bpy.types.MovieClip, score: Score) -> None:
-    """The panel reads the score at each redraw, so what grows with the shot is kept apart or left out."""
-    if score.cameras:
-        clip[SOLVED_CAMERAS] = msgspec.json.encode(score.cameras).decode()
-    by_frame = {name: () for name in Score.__struct_fields__ if name.startswith("frame_")}
-    clip[SCORE] = msgspec.json.encode(msgspec.structs.replace(score, cameras=None, **by_frame)).decode()
+from ..curves import Channel, new_action, play
+from ..framing import lenses_of
+from ..moves.baking import bake_camera
+from ..selection import select_only
+from ..worker.filmed import View
+from ..worker.records import Take
+from .library import SOLVED_CAMERAS, name_of, record_of
 
 
-def score_of(clip: bpy.types.MovieClip) -> Score:
-    try:
-        return msgspec.json.decode(clip.get(SCORE, "{}"), type=Score)
-    except (msgspec.DecodeError, TypeError):  # A later release wrote it, or a script.
-        return Score()
+def add_designed_camera(scene: bpy.types.Scene, name: str, take: Take, view: View) -> bpy.types.Object:
+    """The scene has the take's frame range and shape. Its frames lie between the model's."""
+    times = sample_times(scene.frame_start, scene.frame_end, take.delivery.fps)
+    frames = np.arange(scene.frame_start, max(np.floor(times[-1]), scene.frame_end) + 1)
+    K, poses = (
+        catmull_rom(times, each.reshape(len(times), -1), frames).reshape(-1, *each.shape[1:])
+        for each in (view.K, np.linalg.inv(view.w2c))
+    )
+    poses[:, :3, :3] = nearest_rotation(poses[:, :3, :3])
+    return bake_camera(scene, f"{name} Camera", poses, lenses_of(scene, K, Size(*view.size)), take.camera_keys)
 
 
 def add_solved_camera(scene: bpy.types.Scene, set_: bpy.types.Object, clip: bpy.types.MovieClip) -> bpy.types.Object:
     """Each of a take's frames shows the nearest of the model's, so the camera moves in the same steps."""
     solved = msgspec.json.decode(clip[SOLVED_CAMERAS], type=SolvedCameras)
     known = np.flatnonzero([each is not None for each in solved.w2c])
-    shown = np.floor(np.arange(clip.frame_duration) * MODEL_FPS / clip.fps + 0.5 + 1e-6)
+    shown = nearest_frames(clip.frame_duration, record_of(clip).delivery.fps, len(solved.w2c))
     shown = known[np.searchsorted((known[:-1] + known[1:]) / 2, shown)]
     in_set = np.array(solved.photo_w2c) @ np.linalg.inv([solved.w2c[at] for at in shown])
     poses = to_blender_matrix(np.eye(4)) @ to_blender_matrix(in_set)
-    # The take is stretched over the scene's frame, whose shape is not quite the video's.
-    render = scene.render
-    shape = render.resolution_x * render.pixel_aspect_x, render.resolution_y * render.pixel_aspect_y
-    stretch = np.append(np.divide(shape, solved.size), 1)[:, None]
-    lenses = [lens_of(np.array(solved.K[at]) * stretch, Size(*shape))[0] for at in shown]
+    lenses = lenses_of(scene, np.array(solved.K)[shown], Size(*solved.size))
 
-    name = f"{clip.name.removesuffix('.mp4')} Solved Camera"
+    name = f"{name_of(clip)} Solved Camera"
     camera = bpy.data.objects.new(name, bpy.data.cameras.new(name))
     set_.users_collection[0].objects.link(camera)
     camera.parent, camera.rotation_mode = set_, "QUATERNION"

@@ -1,0 +1,1 @@
+"""Finished videos: the list of them, showing and comparing them, and handing them on."""

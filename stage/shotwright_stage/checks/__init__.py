@@ -1,0 +1,1 @@
+"""What would spoil a shot, found before any GPU time is spent."""
