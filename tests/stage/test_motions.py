@@ -300,6 +300,7 @@ def test_smoothing_removes_jitter_and_keeps_the_travel(tmp_path, truth):
         ("a.pkl", lambda path: path.write_bytes(b""), "not an .npz"),
         ("a.fbx", lambda path: path.touch(), "Retarget Armature"),
         ("a.bvh", lambda path: path.write_text(performer.bvh().replace("Frames: 40", "Frames: 50")), "50 rows"),
+        ("a.bvh", lambda path: path.write_text(performer.bvh().replace("Zrotation", "Zscale")), "Hips uses zscale"),
         (
             "a.bvh",
             lambda path: path.write_text("ROOT a { CHANNELS 1 Xposition }\nMOTION\nFrames: 1\nFrame Time: 1\n0"),

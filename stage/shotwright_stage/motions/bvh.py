@@ -83,8 +83,10 @@ def _pose(joints: list[_Joint], values: np.ndarray) -> Rig:
             axis = "xyz".index(channel[0])
             if channel.endswith("position"):
                 offset[:, axis] = next(columns)
-            else:
+            elif channel.endswith("rotation"):
                 rotation = rotation @ about(axis, np.radians(next(columns)))
+            elif not (channel.endswith("scale") and np.allclose(next(columns), 1, atol=1e-3)):
+                raise ValueError(f"{joint.name} uses {channel}. Export only positions and rotations.")
         places[at], turns[at] = places[joint.parent] + turn(turns[joint.parent], offset), rotation
     names, parents = tuple(joint.name for joint in joints), tuple(joint.parent for joint in joints)
     return Rig(names, parents, places[:-1].swapaxes(0, 1), turns[:-1].swapaxes(0, 1))
