@@ -2,40 +2,12 @@
 
 import dataclasses
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
-from typer import Argument, Context, Option
+from typer import Argument, Option
 
-from .options import (
-    DEPTH_HELP,
-    Backbone,
-    BestOf,
-    CameraControl,
-    ControlEnd,
-    Controller,
-    ControlStart,
-    DraftLora,
-    Dtype,
-    Engine,
-    Extend,
-    FollowTracks,
-    Fp8,
-    GrowSet,
-    Guidance,
-    LaterPrompts,
-    Loras,
-    NegativePrompt,
-    Out,
-    Photo,
-    Prompt,
-    Quality,
-    Rasteriser,
-    Seed,
-    Server,
-    SlowLink,
-    Steps,
-    Strength,
-)
+from .generating import generates
+from .options import DEPTH_HELP, Extend, Out, Photo, Rasteriser
 
 
 def rasterise(
@@ -69,35 +41,13 @@ def rasterise(
     write_conditions(dataclasses.replace(filmed.conditions(), tracks=trace(filmed)), out)
 
 
+@generates()
 def generate(
-    context: Context,
     conditions: Annotated[Path, Argument(metavar="CONDITIONS", help="An .npz, or a folder from Uni3C's scripts.")],
     out: Out,
     photo: Annotated[Path | None, Option(help="The photo of a Uni3C folder, which does not hold it.")] = None,
-    engine: Engine = None,
-    server: Server = None,
-    backbone: Backbone = None,
-    controller: Controller = None,
-    prompt: Prompt = None,
-    later_prompts: LaterPrompts = None,
-    negative_prompt: NegativePrompt = None,
-    steps: Steps = None,
-    guidance: Guidance = None,
-    seed: Seed = None,
-    best_of: BestOf = 1,
-    dtype: Dtype = None,
-    quality: Quality = "exact",
-    fp8: Fp8 = None,
-    lora: Loras = None,
-    draft_lora: DraftLora = None,
-    slow_link: SlowLink = False,
-    camera_control: CameraControl = True,
-    control_strength: Strength = None,
-    control_start: ControlStart = None,
-    control_end: ControlEnd = None,
-    follow_tracks: FollowTracks = True,
-    grow_set: GrowSet = True,
     extend: Extend = None,
+    **generating: Any,
 ) -> None:
     """Turn saved conditions into a video."""
     from shotwright_stage.conditions_file import read_conditions
@@ -109,5 +59,5 @@ def generate(
     if photo and not conditions.is_dir():
         raise InputError("--photo goes with a Uni3C folder; a conditions file holds its own.")
     loaded = read_uni3c_folder(conditions, photo) if conditions.is_dir() else read_conditions(conditions)
-    with open_session(out, engine, server, context.params) as session:
+    with open_session(out, generating) as session:
         session.shoot(loaded, take=extend)

@@ -5,60 +5,26 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 from pathlib import Path
 from statistics import fmean
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, Context, Option
+from typer import Argument, Option
 
+from .generating import generates
 from .measuring import FIGURES, figure
-from .options import (
-    Backbone,
-    CameraControl,
-    Controller,
-    DraftLora,
-    Dtype,
-    Engine,
-    FollowTracks,
-    Fp8,
-    Guidance,
-    Loras,
-    NegativePrompt,
-    Prompt,
-    Quality,
-    Resolution,
-    Seed,
-    Server,
-    Steps,
-    Strength,
-)
+from .options import Resolution
 
 if TYPE_CHECKING:
     from shotwright_protocol.scores import Score
 
 
+@generates("later_prompts", "best_of", "slow_link", "control_start", "control_end", "grow_set")
 def evaluate(
-    context: Context,
     folder: Annotated[Path, Argument(metavar="FOLDER", help="Photos and moves.txt, or conditions files.")],
     move: Annotated[list[str] | None, Option(metavar="NAME[:AMOUNT]", help="A shot for each, not moves.txt's.")] = None,
     keep: Annotated[Path | None, Option(metavar="FOLDER", help="Keep each take, with its score and plot.")] = None,
     frames: Annotated[int, Option(help="At 16 fps; rounded up to 4n + 1.")] = 81,
     resolution: Resolution = "480p",
-    engine: Engine = None,
-    server: Server = None,
-    backbone: Backbone = None,
-    controller: Controller = None,
-    prompt: Prompt = None,
-    negative_prompt: NegativePrompt = None,
-    steps: Steps = None,
-    guidance: Guidance = None,
-    seed: Seed = None,
-    dtype: Dtype = None,
-    quality: Quality = "exact",
-    fp8: Fp8 = None,
-    lora: Loras = None,
-    draft_lora: DraftLora = None,
-    camera_control: CameraControl = True,
-    control_strength: Strength = None,
-    follow_tracks: FollowTracks = True,
+    **generating: Any,
 ) -> None:
     """Shoot every photo with every camera move, and print both papers' metrics as a table."""
     import msgspec
@@ -77,7 +43,7 @@ def evaluate(
     scores: list[Score] = []
     with (
         nullcontext(keep) if keep else tempfile.TemporaryDirectory() as takes,
-        open_session(Path(takes, "take.mp4"), engine, server, context.params) as session,
+        open_session(Path(takes, "take.mp4"), generating) as session,
     ):
 
         def say_row(name: str, cells: Sequence[str], last: str) -> None:

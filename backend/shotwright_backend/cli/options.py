@@ -23,7 +23,7 @@ Engine = Annotated[
 ]
 Server = Annotated[str | None, Option(metavar="ADDRESS", help="Work on this server, not in this process.")]
 Rasteriser = Annotated[Literal["numba", "pytorch3d"], Option(help="Both draw the same picture.")]
-Backbone = Annotated[str | None, Option(metavar="ID_OR_FOLDER", help="A Wan2.1, or RealisDance for people.")]
+Backbone = Annotated[str | None, Option(metavar="ID_OR_FOLDER", help="A Wan2.1, RealisDance or Wan-Move.")]
 Controller = Annotated[str | None, Option(metavar="ID_OR_FOLDER", help="PCDController's weights.")]
 Prompt = Annotated[str | None, Option(help="What the shot shows.")]
 LaterPrompts = Annotated[

@@ -99,11 +99,10 @@ class Session:
 
 
 @contextmanager
-def open_session(
-    out: Path, engine: EngineName | None, server: str | None, options: Mapping[str, Any]
-) -> Iterator[Session]:
-    """`options` are the command's; those named like a field of Settings set it."""
+def open_session(out: Path, options: Mapping[str, Any]) -> Iterator[Session]:
+    """`options` are those that `generates` adds. Each that is named like a field of Settings sets it."""
     check_output(out)
+    engine, server = options["engine"], options["server"]
     settings = Settings(**{name: options[name] for name in Settings.__struct_fields__ if options.get(name) is not None})
     settings = replace(
         settings, loras=tuple(map(_parse_lora, options["lora"] or ())), draft_lora=absolute(settings.draft_lora)

@@ -2,46 +2,16 @@
 
 import dataclasses
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from typer import Context, Option
+from typer import Option
 
-from .options import (
-    DEPTH_HELP,
-    Backbone,
-    BestOf,
-    CameraControl,
-    ControlEnd,
-    Controller,
-    ControlStart,
-    DraftLora,
-    Dtype,
-    Engine,
-    Extend,
-    FollowTracks,
-    Fp8,
-    GrowSet,
-    Guidance,
-    LaterPrompts,
-    Loras,
-    NegativePrompt,
-    Out,
-    Photo,
-    Prompt,
-    Quality,
-    Rasteriser,
-    Resolution,
-    SaveConditions,
-    Seed,
-    Server,
-    SlowLink,
-    Steps,
-    Strength,
-)
+from .generating import generates
+from .options import DEPTH_HELP, Extend, Out, Photo, Rasteriser, Resolution, SaveConditions
 
 
+@generates()
 def shot(
-    context: Context,
     photo: Photo,
     out: Out,
     depth: Annotated[Path | None, Option(help=f"{DEPTH_HELP} Estimated if not given.")] = None,
@@ -70,30 +40,8 @@ def shot(
     save_conditions: SaveConditions = None,
     check: Annotated[bool, Option(help="Say first what may spoil the shot.")] = True,
     rasteriser: Rasteriser = "numba",
-    engine: Engine = None,
-    server: Server = None,
-    backbone: Backbone = None,
-    controller: Controller = None,
-    prompt: Prompt = None,
-    later_prompts: LaterPrompts = None,
-    negative_prompt: NegativePrompt = None,
-    steps: Steps = None,
-    guidance: Guidance = None,
-    seed: Seed = None,
-    best_of: BestOf = 1,
-    dtype: Dtype = None,
-    quality: Quality = "exact",
-    fp8: Fp8 = None,
-    lora: Loras = None,
-    draft_lora: DraftLora = None,
-    slow_link: SlowLink = False,
-    camera_control: CameraControl = True,
-    control_strength: Strength = None,
-    control_start: ControlStart = None,
-    control_end: ControlEnd = None,
-    follow_tracks: FollowTracks = True,
-    grow_set: GrowSet = True,
     extend: Extend = None,
+    **generating: Any,
 ) -> None:
     """Turn a photo, named camera moves and motions into a video."""
     from shotwright_stage.action.tracing import trace
@@ -125,7 +73,7 @@ def shot(
     if (follow or mask_people) and not motion:
         raise InputError("--follow and --mask-people need a --motion.")
     frames = model_frame_count(frames)
-    with open_session(out, engine, server, context.params) as session:
+    with open_session(out, generating) as session:
         characters = read_characters(motion or [], hamer or [], smplx, frames, session.say)
         survey = survey_photo(photo, depth, intrinsics, focal, depth_model, gravity == "geocalib", session.studio)
         level, level_source = level_set(survey.photo_set, survey.up)

@@ -116,7 +116,7 @@ def train(
     import torch
 
     from ..engines import Models
-    from ..engines.uni3c.weights import precision_of
+    from ..engines.wan.weights import precision_of
     from ..training import runs
     from ..training.recipe import Recipe
     from ..training.trainer import Machinery

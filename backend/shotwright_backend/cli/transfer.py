@@ -1,34 +1,18 @@
 """`shotwright transfer`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
-from typer import Argument, Context, Option
+from typer import Argument, Option
 
-from .options import (
-    BestOf,
-    DraftLora,
-    Dtype,
-    Engine,
-    Fp8,
-    Guidance,
-    LaterPrompts,
-    Loras,
-    NegativePrompt,
-    Out,
-    Prompt,
-    Quality,
-    Resolution,
-    SaveConditions,
-    Seed,
-    Server,
-    SlowLink,
-    Steps,
+from .generating import generates
+from .options import Out, Resolution, SaveConditions
+
+
+@generates(
+    "controller", "camera_control", "control_strength", "control_start", "control_end", "follow_tracks", "grow_set"
 )
-
-
 def transfer(
-    context: Context,
     clip: Annotated[Path, Argument(metavar="CLIP", help="The video whose motion is wanted.")],
     photo: Annotated[
         Path, Argument(metavar="PHOTO", help="A picture laid out like its first frame, or an edit of that.")
@@ -40,22 +24,7 @@ def transfer(
     frames: Annotated[int | None, Option(help="At 16 fps; the whole clip by default.")] = None,
     resolution: Resolution = "480p",
     save_conditions: SaveConditions = None,
-    engine: Engine = None,
-    server: Server = None,
-    backbone: Annotated[str | None, Option(metavar="ID_OR_FOLDER", help="A Wan-Move.")] = None,
-    prompt: Prompt = None,
-    later_prompts: LaterPrompts = None,
-    negative_prompt: NegativePrompt = None,
-    steps: Steps = None,
-    guidance: Guidance = None,
-    seed: Seed = None,
-    best_of: BestOf = 1,
-    dtype: Dtype = None,
-    quality: Quality = "exact",
-    fp8: Fp8 = None,
-    lora: Loras = None,
-    draft_lora: DraftLora = None,
-    slow_link: SlowLink = False,
+    **generating: Any,
 ) -> None:
     """Make a photo move as a clip does."""
     import numpy as np
@@ -76,7 +45,7 @@ def transfer(
         raise InputError("--leave-out takes four numbers, as in 10,20,110,220: left, top, right, bottom.") from error
     picture = read_photo(photo, SET_PIXELS)
     size = video_size(*picture.full_size, AREAS[resolution])
-    with open_session(out, engine, server, context.params) as session:
+    with open_session(out, generating) as session:
         arrays = session.studio.track_clip(clip, size, frames)
         tracks = Tracks.from_arrays(arrays, len(arrays["tracks"]))
         tracks = without_regions(tracks, regions * np.tile(np.divide(size, picture.full_size), 2))
