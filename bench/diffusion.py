@@ -13,12 +13,12 @@ import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
-from shotwright_backend.engines.uni3c import memory
-from shotwright_backend.engines.uni3c.denoiser import Controls, Denoiser, Prompt
-from shotwright_backend.engines.uni3c.encoders import Encoders
 from shotwright_backend.engines.uni3c.engine import Uni3CEngine
-from shotwright_backend.engines.uni3c.original_layout import SCHEDULE, image_processor
-from shotwright_backend.engines.uni3c.weights import assemble
+from shotwright_backend.engines.wan import memory
+from shotwright_backend.engines.wan.denoiser import Controls, Denoiser, Prompt
+from shotwright_backend.engines.wan.encoders import Encoders
+from shotwright_backend.engines.wan.original_layout import SCHEDULE, image_processor
+from shotwright_backend.engines.wan.weights import assemble
 from shotwright_backend.hardware import MEMORY_VARIABLE, can_compile
 from shotwright_protocol.progress import Progress, Reporter
 from shotwright_protocol.quality import Step, estimate_seconds, plan_steps, work_of

@@ -16,10 +16,11 @@ import numpy as np
 import torch
 from PIL import Image
 
-from shotwright_backend.engines.uni3c.stand_in_vae import StandInVae
+from shotwright_backend.engines.wan.latents import to_chunks
+from shotwright_backend.engines.wan.stand_in_vae import StandInVae
 from shotwright_backend.measuring import measure
 from shotwright_backend.training.clip_file import Clip
-from shotwright_backend.training.latents import to_chunks, to_pixels
+from shotwright_backend.training.latents import to_pixels
 from shotwright_backend.training.preparing import SYNTHETIC_FRAMES, SYNTHETIC_SIZE
 from shotwright_backend.training.synthetic import Scene
 from shotwright_protocol.client import Client

@@ -9,7 +9,7 @@ from pathlib import Path
 import psutil
 import torch
 
-from shotwright_backend.engines.uni3c.weights import assemble, load_backbone
+from shotwright_backend.engines.wan.weights import assemble, load_backbone
 
 from . import networks
 

@@ -11,8 +11,8 @@ import torch
 from diffusers import AutoencoderKLWan, WanTransformer3DModel
 from transformers import CLIPVisionConfig, CLIPVisionModel, UMT5Config, UMT5EncoderModel
 
-from shotwright_backend.engines.uni3c.controller import ControllerConfig, PCDController
-from shotwright_backend.engines.uni3c.encoders import Networks
+from shotwright_backend.engines.wan.controller import ControllerConfig, PCDController
+from shotwright_backend.engines.wan.encoders import Networks
 from shotwright_stage.conform import Size
 
 MANIFESTS = Path(__file__).parents[1] / "tests/data/manifests"

@@ -14,10 +14,10 @@ from diffusers import AutoencoderKLWan
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-from shotwright_backend.engines.uni3c import attention, memory
-from shotwright_backend.engines.uni3c.denoiser import CameraControl, Controls, Prompt
-from shotwright_backend.engines.uni3c.vae import Vae
-from shotwright_backend.engines.uni3c.weights import assemble
+from shotwright_backend.engines.wan import attention, memory
+from shotwright_backend.engines.wan.denoiser import CameraControl, Controls, Prompt
+from shotwright_backend.engines.wan.vae import Vae
+from shotwright_backend.engines.wan.weights import assemble
 from shotwright_protocol.quality import Step
 from shotwright_stage.conform import Size, token_count
 

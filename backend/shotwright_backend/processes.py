@@ -11,7 +11,7 @@ def is_follower() -> bool:
 
 def follow() -> None:
     """Until the first process is done."""
-    from .engines.uni3c.team import join_team
+    from .engines.wan.team import join_team
 
     if team := join_team():
         team.follow()
@@ -22,7 +22,7 @@ def leading() -> Iterator[None]:
     """The followers wait for this process, even if it turns out to need no model."""
     team = None
     if _in_team():
-        from .engines.uni3c.team import join_team
+        from .engines.wan.team import join_team
 
         team = join_team()
     try:
@@ -35,7 +35,7 @@ def leading() -> Iterator[None]:
 def team_is_broken() -> bool:
     if not _in_team():
         return False
-    from .engines.uni3c.team import join_team
+    from .engines.wan.team import join_team
 
     return bool((team := join_team()) and team.is_broken)
 

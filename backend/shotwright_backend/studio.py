@@ -28,7 +28,7 @@ from .take_record import record_of
 
 if TYPE_CHECKING:
     from .engines.diffusion import DiffusionEngine
-    from .engines.uni3c.encoders import Encoders
+    from .engines.wan.encoders import Encoders
     from .perception import Perception
 
 

@@ -1,7 +1,7 @@
 import torch
 
-from shotwright_backend.engines.uni3c.denoiser import Controls
-from shotwright_backend.engines.uni3c.weights import assemble, load_backbone
+from shotwright_backend.engines.wan.denoiser import Controls
+from shotwright_backend.engines.wan.weights import assemble, load_backbone
 from shotwright_protocol.quality import Step
 
 

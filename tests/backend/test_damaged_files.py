@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from safetensors.torch import save
 
 from shotwright_backend.cli.design_file import read_design
-from shotwright_backend.engines.uni3c.lora import LoraFile
+from shotwright_backend.engines.wan.lora import LoraFile
 from shotwright_protocol.tasks import Lora
 from shotwright_stage.conform import Size
 from shotwright_stage.video.clips import length_of, model_frames, read_take

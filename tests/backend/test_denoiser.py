@@ -10,11 +10,11 @@ import torch
 from diffusers import UniPCMultistepScheduler, WanTransformer3DModel
 from safetensors.torch import load_file, save_file
 
-from shotwright_backend.engines.uni3c.controller import ControllerConfig, PCDController
-from shotwright_backend.engines.uni3c.denoiser import CameraControl, Prompt
-from shotwright_backend.engines.uni3c.rays import normalised_poses, pluecker_rays
-from shotwright_backend.engines.uni3c.sampler import make_scheduler, sample
-from shotwright_backend.engines.uni3c.weights import load_controller
+from shotwright_backend.engines.wan.controller import ControllerConfig, PCDController
+from shotwright_backend.engines.wan.denoiser import CameraControl, Prompt
+from shotwright_backend.engines.wan.rays import normalised_poses, pluecker_rays
+from shotwright_backend.engines.wan.sampler import make_scheduler, sample
+from shotwright_backend.engines.wan.weights import load_controller
 from shotwright_protocol.quality import plan_steps
 from shotwright_protocol.tasks import Settings
 from shotwright_stage.cameras import Cameras, first_model_camera, rotation

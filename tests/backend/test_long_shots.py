@@ -6,7 +6,7 @@ import torch
 
 from shotwright_backend.engines import Models, check_job
 from shotwright_backend.engines.uni3c.engine import Uni3CEngine
-from shotwright_backend.engines.uni3c.window_report import WindowReport
+from shotwright_backend.engines.wan.window_report import WindowReport
 from shotwright_protocol.progress import Reporter
 from shotwright_protocol.tasks import Settings
 from shotwright_stage.cameras import Cameras, first_model_camera, translation

@@ -14,9 +14,9 @@ from shotwright_backend.engines.motioncanvas.engine import MotionCanvasEngine
 from shotwright_backend.engines.motioncanvas.model import MotionCanvasTransformer
 from shotwright_backend.engines.motioncanvas.recipe import Recipe, read_recipe
 from shotwright_backend.engines.motioncanvas.release import track_map
-from shotwright_backend.engines.uni3c.denoiser import Prompt
-from shotwright_backend.engines.uni3c.weights import load_backbone
-from shotwright_backend.engines.uni3c.window_report import WindowReport
+from shotwright_backend.engines.wan.denoiser import Prompt
+from shotwright_backend.engines.wan.weights import load_backbone
+from shotwright_backend.engines.wan.window_report import WindowReport
 from shotwright_protocol.client import Client
 from shotwright_protocol.errors import Cancelled, ProtocolError
 from shotwright_protocol.messages import Poll, Status

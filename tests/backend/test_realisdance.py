@@ -7,11 +7,11 @@ import pytest
 import torch
 from diffusers import WanTransformer3DModel
 
-from shotwright_backend.engines.uni3c.attention import Positions
-from shotwright_backend.engines.uni3c.controller import to_patches
-from shotwright_backend.engines.uni3c.denoiser import CameraControl, Prompt
-from shotwright_backend.engines.uni3c.realisdance import RealisDanceTransformer
-from shotwright_backend.engines.uni3c.weights import assemble, load_controller
+from shotwright_backend.engines.wan.attention import Positions
+from shotwright_backend.engines.wan.denoiser import CameraControl, Prompt
+from shotwright_backend.engines.wan.latents import to_patches
+from shotwright_backend.engines.wan.realisdance import RealisDanceTransformer
+from shotwright_backend.engines.wan.weights import assemble, load_controller
 from shotwright_stage.errors import InputError
 from tests.backend.tensors import guided, job_for, load_denoiser, relative_error
 

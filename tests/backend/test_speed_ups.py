@@ -7,11 +7,11 @@ import pytest
 import torch
 from safetensors.torch import save_file
 
-from shotwright_backend.engines.uni3c import memory, original_layout
-from shotwright_backend.engines.uni3c.denoiser import CameraControl, Prompt
-from shotwright_backend.engines.uni3c.sampler import make_scheduler, sample
-from shotwright_backend.engines.uni3c.vae import Vae
-from shotwright_backend.engines.uni3c.weights import load_controller
+from shotwright_backend.engines.wan import memory, original_layout
+from shotwright_backend.engines.wan.denoiser import CameraControl, Prompt
+from shotwright_backend.engines.wan.sampler import make_scheduler, sample
+from shotwright_backend.engines.wan.vae import Vae
+from shotwright_backend.engines.wan.weights import load_controller
 from shotwright_backend.hardware import MEMORY_VARIABLE
 from shotwright_protocol.quality import plan_steps
 from shotwright_protocol.tasks import Lora, Settings

@@ -13,7 +13,7 @@ import torch
 from bench.rasteriser import orbit
 from bench.working_memory import peaks
 from shotwright_backend.engines.uni3c import engine
-from shotwright_backend.engines.uni3c.glimpses import RoughDecoder
+from shotwright_backend.engines.wan.glimpses import RoughDecoder
 from shotwright_backend.failures import explain
 from shotwright_protocol.arrays import Array, from_jpeg
 from shotwright_protocol.client import Client

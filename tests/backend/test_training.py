@@ -13,13 +13,14 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from shotwright_backend.engines import Models
 from shotwright_backend.engines.motioncanvas.engine import MotionCanvasEngine
-from shotwright_backend.engines.uni3c.encoders import Encoders, load_networks
 from shotwright_backend.engines.uni3c.engine import Uni3CEngine
-from shotwright_backend.engines.uni3c.stand_in_vae import StandInVae
+from shotwright_backend.engines.wan.encoders import Encoders, load_networks
+from shotwright_backend.engines.wan.latents import to_chunks
+from shotwright_backend.engines.wan.stand_in_vae import StandInVae
 from shotwright_backend.training import trainer
 from shotwright_backend.training.batches import Order
 from shotwright_backend.training.clip_file import list_clips, read_clip, write_clip
-from shotwright_backend.training.latents import LatentCache, to_chunks, to_pixels
+from shotwright_backend.training.latents import LatentCache, to_pixels
 from shotwright_backend.training.recipe import Recipe
 from shotwright_backend.training.runs import Subject, make_trainee, train
 from shotwright_backend.training.small_backbone import write_small_backbone

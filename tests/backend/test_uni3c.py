@@ -7,10 +7,10 @@ import pytest
 import torch
 
 from shotwright_backend.engines import Models
-from shotwright_backend.engines.uni3c.encoders import clean_prompt
 from shotwright_backend.engines.uni3c.engine import Uni3CEngine
-from shotwright_backend.engines.uni3c.inputs import Inputs
-from shotwright_backend.engines.uni3c.window_report import WindowReport
+from shotwright_backend.engines.wan.encoders import clean_prompt
+from shotwright_backend.engines.wan.inputs import Inputs
+from shotwright_backend.engines.wan.window_report import WindowReport
 from shotwright_protocol.progress import Reporter
 from shotwright_protocol.tasks import Settings
 from shotwright_stage.cameras import Cameras

@@ -25,17 +25,17 @@ from shotwright_stage.long_shot import film
 
 from ..hub import locate
 from . import Models
-from .uni3c.conditioning import Encoded
-from .uni3c.controller import LATENT_CHANNELS
-from .uni3c.denoiser import Denoiser
-from .uni3c.encoders import Encoders, load_networks
-from .uni3c.glimpses import to_bytes
-from .uni3c.inputs import tail_chunks
-from .uni3c.ranks import Layout
-from .uni3c.sampler import sample
-from .uni3c.team import Team, join_team
-from .uni3c.weights import load_models, precision_of
-from .uni3c.window_report import WindowReport
+from .wan.denoiser import Denoiser
+from .wan.encoded import Encoded
+from .wan.encoders import Encoders, load_networks
+from .wan.glimpses import to_bytes
+from .wan.inputs import tail_chunks
+from .wan.latents import LATENT_CHANNELS
+from .wan.ranks import Layout
+from .wan.sampler import sample
+from .wan.team import Team, join_team
+from .wan.weights import load_models, precision_of
+from .wan.window_report import WindowReport
 
 
 def load_parts(

@@ -13,7 +13,7 @@ from shotwright_stage.tracks import Kind, Tracks
 
 from ..engines.motioncanvas.model import MotionCanvasTransformer
 from ..engines.motioncanvas.signals import batch_tracks, box_video, given_condition, track_coefficients
-from ..engines.uni3c.encoders import Encoders
+from ..engines.wan.encoders import Encoders
 from .adapters import add_adapters, merged
 from .clip_file import Clip
 from .latents import Part, Sample, encode_video, to_pixels

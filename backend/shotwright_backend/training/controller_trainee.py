@@ -13,17 +13,12 @@ from shotwright_stage.cameras import Cameras
 from shotwright_stage.conform import Size
 from shotwright_stage.errors import InputError
 
-from ..engines.uni3c.attention import Positions
-from ..engines.uni3c.controller import (
-    LATENT_CHANNELS,
-    ControllerConfig,
-    PCDController,
-    image_mask_of,
-    to_patches,
-)
-from ..engines.uni3c.encoders import Encoders
-from ..engines.uni3c.inputs import Inputs
-from ..engines.uni3c.rays import pluecker_rays
+from ..engines.wan.attention import Positions
+from ..engines.wan.controller import ControllerConfig, PCDController, image_mask_of
+from ..engines.wan.encoders import Encoders
+from ..engines.wan.inputs import Inputs
+from ..engines.wan.latents import LATENT_CHANNELS, to_patches
+from ..engines.wan.rays import pluecker_rays
 from .clip_file import Clip
 from .exporting import export_controller
 from .latents import Part, Sample

@@ -14,7 +14,7 @@ from torch import Tensor
 
 from shotwright_stage.atomic import appearing_whole, put_in_place
 
-from ..engines.uni3c.controller import ControllerConfig
+from ..engines.wan.controller import ControllerConfig
 from .latents import ENCODER_FOLDERS
 
 

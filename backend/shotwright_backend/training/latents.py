@@ -11,11 +11,11 @@ import torch
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 
-from shotwright_stage.conform import FRAME_STEP
 from shotwright_stage.errors import InputError, reading
 
-from ..engines.uni3c import original_layout
-from ..engines.uni3c.encoders import Encoders
+from ..engines.wan import original_layout
+from ..engines.wan.encoders import Encoders
+from ..engines.wan.latents import to_chunks
 from ..models import WAN_IMAGE_ENCODER, WAN_TEXT_ENCODER, WAN_VAE
 from .clip_file import Clip, read_clip
 
@@ -28,11 +28,6 @@ _SAMPLED_BYTES = 1 << 20
 
 def encode_video(video: Tensor, encoders: Encoders) -> Tensor:
     return encoders.vae.encode(to_chunks(video.to(encoders.device)))[0]
-
-
-def to_chunks(video: Tensor) -> tuple[Tensor, ...]:
-    """[3,F,H,W] in -1..1, as the VAE takes it."""
-    return video[None].tensor_split(list(range(1, video.shape[1], FRAME_STEP)), dim=2)
 
 
 def to_pixels(video: np.ndarray) -> Tensor:

@@ -18,8 +18,8 @@ from ..engines.motioncanvas.model import MotionCanvasTransformer
 from ..engines.motioncanvas.recipe import CLASS_NAME
 from ..engines.motioncanvas.signals import TRACKS_SHOWN
 from ..engines.motioncanvas.weights import load_motioncanvas
-from ..engines.uni3c import original_layout
-from ..engines.uni3c.weights import load_backbone, load_controller
+from ..engines.wan import original_layout
+from ..engines.wan.weights import load_backbone, load_controller
 from ..hub import locate
 from ..models import WAN
 from ..processes import team_size

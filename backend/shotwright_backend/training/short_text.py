@@ -9,8 +9,8 @@ from torch import Tensor
 from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 
-from ..engines.uni3c.attention import attend
-from ..engines.uni3c.encoders import TEXT_TOKENS
+from ..engines.wan.attention import attend
+from ..engines.wan.encoders import TEXT_TOKENS
 
 
 def without_padding(text: Tensor) -> Tensor:

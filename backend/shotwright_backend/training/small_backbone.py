@@ -15,7 +15,7 @@ from transformers import (
 
 from shotwright_stage.atomic import appearing_whole
 
-from ..engines.uni3c.stand_in_vae import StandInVae
+from ..engines.wan.stand_in_vae import StandInVae
 
 _ENCODED = 16  # the width of both encoders, which stay random
 _IMAGE_SIDE = 16

@@ -12,10 +12,10 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.utils.checkpoint import checkpoint
 
-from ..engines.uni3c.attention import Positions, SelfAttention
-from ..engines.uni3c.controller import from_patches, to_patches
-from ..engines.uni3c.encoders import Encoders
-from ..engines.uni3c.inputs import Inputs
+from ..engines.wan.attention import Positions, SelfAttention
+from ..engines.wan.encoders import Encoders
+from ..engines.wan.inputs import Inputs
+from ..engines.wan.latents import from_patches, last_layer, to_patches
 from .clip_file import Clip
 from .exporting import export_backbone
 from .latents import Part, Sample, encode_video, to_pixels
@@ -66,9 +66,7 @@ class Trainee(nn.Module):
         steer = self._steering(latents, time, batch)
         for at, block in enumerate(backbone.blocks):
             tokens = steer(at, self._recomputed(block)(tokens, *given))
-        shift, scale = (backbone.scale_shift_table + time[:, None]).chunk(2, dim=1)
-        normed = torch.addcmul(shift, backbone.norm_out(tokens.float()), 1 + scale).type_as(tokens)
-        return from_patches(backbone.proj_out(normed), latents.shape[2:])
+        return from_patches(last_layer(backbone, tokens, time), latents.shape[2:])
 
     def export(self, gather: Callable[[nn.Module], dict[str, Tensor]], folder: Path | None) -> None:
         """Every process gathers, and the one with a `folder` writes what the server loads."""

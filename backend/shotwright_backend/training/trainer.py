@@ -16,7 +16,7 @@ from torch.nn import functional
 
 from shotwright_stage.errors import InputError
 
-from ..engines.uni3c.encoders import Encoders, load_networks
+from ..engines.wan.encoders import Encoders, load_networks
 from .batches import Order, add_noise, chance_of
 from .latents import LatentCache
 from .recipe import Recipe

@@ -19,15 +19,15 @@ from shotwright_stage.tracks import Tracks
 
 from .. import Models
 from ..diffusion import DiffusionEngine, load_parts
-from ..uni3c.conditioning import Encoded
-from ..uni3c.denoiser import Denoiser
-from ..uni3c.encoders import Encoders
-from ..uni3c.glimpses import RoughDecoder
-from ..uni3c.inputs import Inputs, tail_chunks
-from ..uni3c.sampler import euler_scheduler, make_scheduler
-from ..uni3c.team import Team
-from ..uni3c.weights import load_schedule
-from ..uni3c.window_report import WindowReport
+from ..wan.denoiser import Denoiser
+from ..wan.encoded import Encoded
+from ..wan.encoders import Encoders
+from ..wan.glimpses import RoughDecoder
+from ..wan.inputs import Inputs, tail_chunks
+from ..wan.sampler import euler_scheduler, make_scheduler
+from ..wan.team import Team
+from ..wan.weights import load_schedule
+from ..wan.window_report import WindowReport
 from . import release
 from .recipe import Recipe, read_recipe
 from .signals import given_condition

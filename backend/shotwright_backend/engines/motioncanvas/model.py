@@ -16,9 +16,9 @@ from torch import Tensor, nn
 from shotwright_stage.conform import TRAINED_FRAMES, Size, model_frame_count
 from shotwright_stage.tracks import Tracks
 
-from ..uni3c.attention import Positions, SelfAttention
-from ..uni3c.controller import LATENT_CHANNELS, PATCH, from_patches
-from ..uni3c.denoiser import Controls
+from ..wan.attention import Positions, SelfAttention
+from ..wan.denoiser import Controls
+from ..wan.latents import LATENT_CHANNELS, PATCH, from_patches, last_layer
 from .signals import DCT_TERMS, TRACKS_SHOWN, choose_tracks, track_coefficients
 
 _MOTION_GAIN = 4  # A track moves over a small part of the range that it may start in.
@@ -145,6 +145,4 @@ class MotionCanvasTransformer(WanTransformer3DModel):
         recomputes = self.gradient_checkpointing and torch.is_grad_enabled()
         for block in self.blocks:
             tokens = self._gradient_checkpointing_func(block, tokens, *given) if recomputes else block(tokens, *given)
-        shift, scale = (self.scale_shift_table + time[:, None]).chunk(2, dim=1)
-        normed = torch.addcmul(shift, self.norm_out(tokens[:, :count].float()), 1 + scale).type_as(tokens)
-        return from_patches(self.proj_out(normed), hidden_states.shape[2:])
+        return from_patches(last_layer(self, tokens[:, :count], time), hidden_states.shape[2:])

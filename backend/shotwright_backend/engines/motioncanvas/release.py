@@ -12,8 +12,8 @@ from torch.nn import functional
 from shotwright_stage.conform import Size
 from shotwright_stage.tracks import Tracks
 
-from ..uni3c.controller import LATENT_CHANNELS, to_patches
-from ..uni3c.denoiser import Controls
+from ..wan.denoiser import Controls
+from ..wan.latents import LATENT_CHANNELS, to_patches
 from .signals import choose_tracks
 
 SHIFT = 5

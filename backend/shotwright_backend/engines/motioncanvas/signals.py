@@ -10,7 +10,7 @@ from torch.nn.utils.rnn import pad_sequence
 from shotwright_stage.conform import FRAME_STEP, Size
 from shotwright_stage.tracks import Kind, Tracks
 
-from ..uni3c.controller import IMAGE_MASK_CHANNELS
+from ..wan.latents import IMAGE_MASK_CHANNELS
 
 DCT_TERMS = 10
 TRACKS_SHOWN = 100

@@ -8,8 +8,8 @@ import torch
 from shotwright_stage.errors import InputError
 
 from ...checkpoints import fill_strictly, load_strictly, loading
-from ..uni3c import original_layout
-from ..uni3c.controller import IMAGE_MASK_CHANNELS, LATENT_CHANNELS
+from ..wan import original_layout
+from ..wan.latents import IMAGE_MASK_CHANNELS, LATENT_CHANNELS
 from .model import MotionCanvasTransformer
 from .recipe import RELEASED_WEIGHTS, read_recipe
 from .release import ReleasedTransformer

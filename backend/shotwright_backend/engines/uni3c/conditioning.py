@@ -1,7 +1,6 @@
 """A window's conditions, through the encoders."""
 
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -9,22 +8,12 @@ from torch import Tensor
 
 from shotwright_stage.conditions import Conditions
 
-from .denoiser import CameraControl, Controls, Denoiser, Prompt
-from .encoders import Encoders
-from .glimpses import RoughDecoder
-from .inputs import Inputs
+from ..wan.denoiser import CameraControl, Controls, Denoiser
+from ..wan.encoded import Encoded
+from ..wan.encoders import Encoders
+from ..wan.glimpses import RoughDecoder
+from ..wan.inputs import Inputs
 from .wan_move import carry_along
-
-
-class Encoded(NamedTuple):
-    """All that a window needs but the words and the noise."""
-
-    controls: Controls
-    photos: list[tuple[Tensor | None, Tensor | None]]  # CLIP's embedding and RealisDance's reference, for each pass
-    rough: RoughDecoder
-
-    def prompts(self, texts: list[Tensor]) -> list[Prompt]:
-        return [Prompt(text, *photo) for text, photo in zip(texts, self.photos, strict=False)]
 
 
 def encode_window(

@@ -11,13 +11,14 @@ from shotwright_stage.conditions import Conditions
 
 from .. import Models, steering_of
 from ..diffusion import DiffusionEngine, load_parts
-from .conditioning import Encoded, encode_window
-from .denoiser import Denoiser
-from .encoders import Encoders
-from .sampler import make_scheduler
-from .team import Team
-from .weights import load_schedule
-from .window_report import WindowReport
+from ..wan.denoiser import Denoiser
+from ..wan.encoded import Encoded
+from ..wan.encoders import Encoders
+from ..wan.sampler import make_scheduler
+from ..wan.team import Team
+from ..wan.weights import load_schedule
+from ..wan.window_report import WindowReport
+from .conditioning import encode_window
 
 
 class Uni3CEngine(DiffusionEngine):

@@ -6,7 +6,7 @@ from torch import Tensor
 from shotwright_stage.conform import Size
 from shotwright_stage.tracks import Tracks
 
-from .controller import IMAGE_MASK_CHANNELS
+from ..wan.latents import IMAGE_MASK_CHANNELS
 
 
 def carry_along(image_condition: Tensor, tracks: Tracks, size: Size) -> Tensor:

@@ -1,6 +1,6 @@
 """PCDController (Uni3C, section 4.1). Modules carry the names that the published checkpoint gives them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import torch
@@ -10,10 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from .attention import Positions, SelfAttention
-
-PATCH = (1, 2, 2)
-LATENT_CHANNELS = 16
-IMAGE_MASK_CHANNELS = 4
+from .latents import IMAGE_MASK_CHANNELS, LATENT_CHANNELS, PATCH
 
 
 @dataclass(frozen=True)
@@ -34,19 +31,6 @@ def image_mask_of(image_condition: Tensor) -> Tensor:
     """Zeros for a text-to-video backbone, whose condition has no channels."""
     mask = image_condition[:, :IMAGE_MASK_CHANNELS]
     return nn.functional.pad(mask, (0, 0, 0, 0, 0, 0, 0, IMAGE_MASK_CHANNELS - mask.shape[1]))
-
-
-def to_patches(latents: Tensor) -> Tensor:
-    """[B,C,F,H,W] as tokens, [B,N,4C], in the order of a patch embedding's kernel."""
-    (batch, channels, frames, rows, columns), side = latents.shape, PATCH[1]
-    cells = latents.view(batch, channels, frames, rows // side, side, columns // side, side)
-    return cells.permute(0, 2, 3, 5, 1, 4, 6).flatten(4).flatten(1, 3)
-
-
-def from_patches(cells: Tensor, shape: Sequence[int]) -> Tensor:
-    """What Wan's last layer gives, [B,N,4C], as latents of that [F,H,W]. Here the channels come last."""
-    grid = (side // patch for side, patch in zip(shape, PATCH, strict=True))
-    return cells.view(len(cells), *grid, *PATCH, -1).permute(0, 7, 1, 4, 2, 5, 3, 6).reshape(len(cells), -1, *shape)
 
 
 class PCDController(nn.Module):

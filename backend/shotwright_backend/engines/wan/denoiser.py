@@ -13,7 +13,8 @@ from shotwright_protocol.quality import Step
 
 from . import memory
 from .attention import Context, Positions, PreparedCrossAttention, SelfAttention, quickest_kernels
-from .controller import PCDController, from_patches, image_mask_of, to_patches
+from .controller import PCDController, image_mask_of
+from .latents import from_patches, last_layer, to_patches
 from .ranks import Layout
 from .shelf import Shelf
 
@@ -169,10 +170,8 @@ class Denoiser:
                 each.added = output - video
 
         cells = whole.new_zeros(job.pass_count if step.guided else 1, *whole.shape)
-        shift, scale = (backbone.scale_shift_table + time[:, None]).chunk(2, dim=1)
         for each, output in zip(passes, outputs, strict=True):
-            normed = torch.addcmul(shift, backbone.norm_out(output.float()), 1 + scale).to(self.dtype)
-            cells[each.number, :, job.own] = backbone.proj_out(normed)
+            cells[each.number, :, job.own] = last_layer(backbone, output, time)
         self._layout.add_up(cells)
         return [from_patches(each, latents.shape[2:]) for each in cells]
 

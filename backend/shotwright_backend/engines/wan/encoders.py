@@ -20,7 +20,7 @@ from ...hardware import can_compile
 from ...hub import Unavailable, locate
 from ...models import WAN, WAN_TOKENIZER
 from . import memory, original_layout
-from .controller import IMAGE_MASK_CHANNELS
+from .latents import IMAGE_MASK_CHANNELS
 from .stand_in_vae import StandInVae
 from .vae import Vae
 

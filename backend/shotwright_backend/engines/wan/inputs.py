@@ -13,13 +13,13 @@ from shotwright_stage.conditions import Conditions
 from shotwright_stage.conform import FRAME_STEP, model_frame_count
 from shotwright_stage.photo_set import resize_photo
 
+from .latents import to_chunks
 from .rays import pluecker_rays
 
 
 def tail_chunks(tail: np.ndarray, device: torch.device) -> tuple[Tensor, ...]:
     """Generated frames, [4n+1,H,W,3] in 0..1, as the VAE takes them."""
-    video = torch.tensor(tail, device=device).permute(3, 0, 1, 2)[None] * 2 - 1
-    return video.tensor_split(list(range(1, len(tail), FRAME_STEP)), dim=2)
+    return to_chunks(torch.tensor(tail, device=device).permute(3, 0, 1, 2) * 2 - 1)
 
 
 class Inputs:

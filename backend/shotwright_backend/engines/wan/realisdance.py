@@ -6,7 +6,7 @@ from diffusers.configuration_utils import register_to_config
 from torch import Tensor, nn
 
 from .attention import Rope
-from .controller import PATCH
+from .latents import PATCH
 
 _REFERENCE_FRAME = 81
 
