@@ -10,7 +10,7 @@ from shotwright_stage.errors import InputError
 from . import set_builder
 from .action.pieces import pieces
 from .lookup import find_scene, push_undo, server_address
-from .properties import preferences
+from .preferences import preferences
 from .sampling import in_slices
 from .serving import start_backend
 from .session import Activity, current

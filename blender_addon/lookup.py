@@ -7,7 +7,7 @@ import bpy
 from shotwright_protocol.address import Address
 from shotwright_stage.errors import InputError
 
-from .properties import preferences
+from .preferences import preferences
 
 
 def find_scene(scene_id: int) -> bpy.types.Scene:

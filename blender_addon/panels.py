@@ -10,7 +10,7 @@ from .dressing.operators import selected_meshes
 from .dressing.stand_ins import stand_ins_of
 from .panel import Panel, SetPanel
 from .people import panels as people
-from .properties import preferences
+from .preferences import preferences
 from .session import current
 from .set_object import active_set
 from .shot import panels as shot

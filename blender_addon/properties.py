@@ -1,7 +1,4 @@
-"""What is saved: in the preferences, on a scene, and on a set's object."""
-
-import math
-from typing import Any
+"""What is saved on a scene."""
 
 import bpy
 from bpy.props import (
@@ -9,94 +6,19 @@ from bpy.props import (
     CollectionProperty,
     EnumProperty,
     FloatProperty,
-    FloatVectorProperty,
     IntProperty,
-    IntVectorProperty,
     PointerProperty,
     StringProperty,
 )
 
-from shotwright_protocol.address import DEFAULT_PORT
 from shotwright_protocol.limits import MAX_SEEDS
 
-from . import set_object
 from .people.character import cast_of
 from .session import current
 from .takes import library, showing
 
 RELATIVE = {"PATH_SUPPORTS_BLEND_RELATIVE"} if bpy.app.version >= (4, 5) else set()
 STILL: set[str] = set()  # A setting of the whole shot cannot be keyed.
-
-
-class Preferences(bpy.types.AddonPreferences):
-    bl_idname = __package__
-
-    address: StringProperty(
-        name="Server",
-        description="Where `shotwright serve` listens, or the pairing string that it printed",
-        default=f"127.0.0.1:{DEFAULT_PORT}",
-    )
-
-    backend: StringProperty(
-        name="Backend",
-        description="The `shotwright` program, for starting a server on this machine. If empty, the one on the PATH",
-        subtype="FILE_PATH",
-    )
-
-    smplx_folder: StringProperty(
-        name="SMPL-X Folder",
-        description="Where your SMPLX_NEUTRAL.npz and its kin are. If empty, new characters get the open body",
-        subtype="DIR_PATH",
-    )
-
-    def draw(self, context: bpy.types.Context) -> None:
-        for name in ("address", "backend", "smplx_folder"):
-            self.layout.prop(self, name)
-
-
-def preferences() -> Preferences:
-    return bpy.context.preferences.addons[__package__].preferences
-
-
-def _level(field: str, **options: Any) -> Any:
-    """A view of the object's transform, which stays the only record of it."""
-    return FloatProperty(
-        get=lambda self: getattr(set_object.level_of(self.id_data), field),
-        set=lambda self, value: set_object.relevel(self.id_data, **{field: value}),
-        options=STILL,
-        **options,
-    )
-
-
-class SetData(bpy.types.PropertyGroup):
-    format_version: IntProperty(description="0 on an object that is not a set")
-    uid: StringProperty(description="By which a take finds its way back")
-    photo: PointerProperty(type=bpy.types.Image)
-    intrinsics: FloatVectorProperty(size=9, description="In the photo's pixels, row by row")
-    size: IntVectorProperty(size=2, description="Of the photo. Asking the image would decode it")
-    focal_mm: FloatProperty(description="The full-frame equivalent of the intrinsics")
-    focal_source: StringProperty()
-    level_source: StringProperty()
-    people: StringProperty(description="Outlines and keypoints, once they have been looked for")
-    movers: StringProperty(description="A mask of what is likely to move by itself, once an object has been picked")
-    removed_takes: StringProperty(description="Their ids, so that they are not found again in their folder")
-    camera: PointerProperty(type=bpy.types.Object)
-    pivot: PointerProperty(type=bpy.types.Object)
-
-    tilt: _level(
-        "tilt",
-        name="Tilt",
-        description="How far the photo's camera looked up. The camera and its keys turn with the set",
-        subtype="ANGLE",
-        min=-math.radians(89),
-        max=math.radians(89),
-        precision=3,
-        step=10,
-    )
-    roll: _level(
-        "roll", name="Roll", description="How far the photo's camera leaned", subtype="ANGLE", precision=3, step=10
-    )
-    height: _level("height", name="Height", description="Of the photo's camera above z = 0", subtype="DISTANCE")
 
 
 def _keep_default_guidance(settings: "SceneSettings", context: bpy.types.Context) -> None:
@@ -316,14 +238,12 @@ class SceneSettings(bpy.types.PropertyGroup):
     )
 
 
-CLASSES = (Preferences, SetData, LaterPrompt, SceneSettings)
+CLASSES = (LaterPrompt, SceneSettings)
 
 
 def register() -> None:
-    bpy.types.Object.shotwright = PointerProperty(type=SetData)
     bpy.types.Scene.shotwright = PointerProperty(type=SceneSettings)
 
 
 def unregister() -> None:
     del bpy.types.Scene.shotwright
-    del bpy.types.Object.shotwright

@@ -1,6 +1,6 @@
 import bpy
 
-from . import operators, panels, properties, session, viewport
+from . import operators, panels, preferences, properties, session, set_properties, viewport
 from .action import operators as action_operators
 from .action import properties as action_properties
 from .checks import operators as check_operators
@@ -14,12 +14,14 @@ from .takes import operators as take_operators
 from .takes import thumbnails
 
 _CLASSES = [
-    *(cls for module in (properties, people_properties, action_properties) for cls in module.CLASSES),
+    *(cls for module in (preferences, set_properties, properties) for cls in module.CLASSES),
+    *(cls for module in (people_properties, action_properties) for cls in module.CLASSES),
     *(cls for module in (operators, dressing_operators, people_operators, action_operators) for cls in module.CLASSES),
     *(cls for module in (move_operators, check_operators, shot_operators, take_operators) for cls in module.CLASSES),
     *panels.CLASSES,
 ]
 _MODULES = (
+    set_properties,
     properties,
     people_properties,
     action_properties,

@@ -12,7 +12,7 @@ from shotwright_protocol.address import Address
 from shotwright_protocol.progress import Progress
 from shotwright_stage.errors import InputError
 
-from .properties import preferences
+from .preferences import preferences
 from .session import Activity, current
 
 

@@ -21,7 +21,7 @@ from shotwright_stage.people.follow import follow_offsets
 
 from ..framing import frame_rate, require_camera
 from ..lookup import find_object, find_scene, push_undo, server_address
-from ..properties import preferences
+from ..preferences import preferences
 from ..sampling import at_frame, in_slices, sample
 from ..session import Activity, current
 from ..set_object import active_set, level_in_metres, read_set, require_set

@@ -1,7 +1,7 @@
 import bpy
 
 from ..panel import Panel
-from ..properties import preferences
+from ..preferences import preferences
 from .character import FOLLOW, active_character, is_character
 
 

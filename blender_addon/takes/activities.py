@@ -44,7 +44,7 @@ def deliver(scene_id: int, path: str) -> Activity:
         raise InputError("That would replace a take. Choose another name.")
     aspect = library.record_of(clip).staging.aspect
     yield from current.worker().call(Deliver(str(library.video_of(clip)), path, frame_rate(scene), aspect))
-    return f"Delivered as {path}"
+    return f"Delivered as {Path(path).name}"
 
 
 def export_conditions(scene_id: int, path: str, of_take: bool) -> Activity:
@@ -53,7 +53,7 @@ def export_conditions(scene_id: int, path: str, of_take: bool) -> Activity:
     else:
         shot, _ = yield from read_shot(scene_id)
     yield from current.worker().call(Export(shot, path))
-    return f"Exported as {path}"
+    return f"Exported as {Path(path).name}"
 
 
 def _recall(clip: bpy.types.MovieClip) -> Generator[Progress, None, FilmedShot]:

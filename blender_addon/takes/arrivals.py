@@ -64,16 +64,15 @@ def _receive(ticket: Ticket) -> str:
     if not (scene := _scene_of(ticket)):
         return f"The take's file was closed, or its set deleted. It comes in when that is back: {path}"
     ticket.discard(tickets_folder())
-    if not (
-        path.is_file() or (path := library.takes_folder(scene) / path.name).is_file()
-    ):  # The project may have moved.
+    path = path if path.is_file() else library.takes_folder(scene) / path.name  # The project may have moved.
+    if not path.is_file():
         raise InputError(f"A take was saved as {ticket.take.path}, but is no longer there.")
     clip = library.add_take(path, ticket.take)
     rivals = [each for each in library.takes_of(scene) if library.record_of(each).contest == ticket.take.contest]
     showing.choose_take(
         scene, min(rivals, key=lambda each: (library.record_of(each).score or Score()).rank, default=clip)
     )
-    note = f"Take {ticket.take.number} is in {path.parent}"
+    note = f"Take {ticket.take.number} is in {library.short_path(path.parent)}"
     if showing.use_true_colours(scene):
         note += ". The view transform is now Standard, which keeps its colours."
     push_undo()

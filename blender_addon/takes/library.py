@@ -35,6 +35,11 @@ def stored_path(path: Path) -> str:
     return bpy.path.relpath(str(path)) if beside_blend else str(path)
 
 
+def short_path(path: Path) -> str:
+    """For the sidebar, which is narrow."""
+    return stored_path(path).replace(str(unsaved_folder()), "~/Shotwright")
+
+
 def add_take(path: Path, take: "Take") -> bpy.types.MovieClip:
     """The panel reads the record at each redraw, so what grows with the shot is kept apart or left out."""
     import msgspec

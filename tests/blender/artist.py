@@ -43,7 +43,7 @@ def tick_until(condition):
 
 def use_silent_server():
     silent = socket.create_server(("127.0.0.1", 0))
-    addon("properties").preferences().address = f"127.0.0.1:{silent.getsockname()[1]}"
+    addon("preferences").preferences().address = f"127.0.0.1:{silent.getsockname()[1]}"
     return silent
 
 

@@ -26,7 +26,7 @@ def quit_and_start_again(given):
     bpy.ops.preferences.addon_disable(module=artist.ADDON)
     bpy.ops.preferences.addon_enable(module=artist.ADDON)
     bpy.ops.wm.read_homefile()
-    artist.addon("properties").preferences().address = given.server
+    artist.addon("preferences").preferences().address = given.server
 
 
 def assert_it_arrives(project):
@@ -68,7 +68,7 @@ def check_once_a_take_waits_while_another_file_is_open(given):
 
 
 def check_once_a_local_backend_starts_stops_and_comes_back_for_its_take(given):
-    preferences, session = artist.addon("properties").preferences(), artist.session()
+    preferences, session = artist.addon("preferences").preferences(), artist.session()
     with artist.use_silent_server():
         preferences.backend = f"{given.folder}/absent"
         assert not bpy.ops.shotwright.start_backend.poll()
@@ -96,7 +96,7 @@ def check_once_a_take_whose_server_is_gone_is_kept_until_it_is_discarded(given):
     bpy.ops.wm.open_mainfile(filepath=str(project / "shot.blend"))
     (ticket,), tickets = artist.addon("takes.arrivals").awaited(), artist.addon("session").tickets_folder()
     with artist.use_silent_server():
-        ticket.address = artist.addon("properties").preferences().address
+        ticket.address = artist.addon("preferences").preferences().address
         ticket.save(tickets)
         bpy.ops.shotwright.collect(wait=False)
         artist.tick_until(lambda: "Connecting" in str(artist.session().progress))

@@ -25,7 +25,7 @@ def check_an_smplx_character_agrees_with_smplx_even_under_ik(given):
     from shotwright_stage.people.skeleton import JOINT_NAMES, within_parents
 
     reference = np.load(given.smplx_motion)
-    artist.addon("properties").preferences().smplx_folder = given.smplx
+    artist.addon("preferences").preferences().smplx_folder = given.smplx
     name = artist.import_motion(given.smplx_motion).name
     bpy.ops.wm.save_as_mainfile(filepath=f"{given.folder}/a.blend")
     bpy.ops.wm.open_mainfile(filepath=f"{given.folder}/a.blend", use_scripts=False)

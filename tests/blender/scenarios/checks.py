@@ -39,7 +39,7 @@ def check_once_a_bad_move_is_marked_stops_generate_and_is_fixed(given):
     scene.frame_set(48)
     assert 1.5 < scene.camera.location.y < 4
 
-    artist.addon("properties").preferences().address = given.server
+    artist.addon("preferences").preferences().address = given.server
     scene.camera.animation_data_clear()
     bpy.context.view_layer.update()
     scene.frame_end, scene.shotwright.steps, scene.render.resolution_y = 1, 1, 60

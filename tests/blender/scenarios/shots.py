@@ -115,7 +115,7 @@ def check_once_the_servers_state_and_errors_reach_the_panel(given):
 
 def check_once_a_pasted_pairing_string_is_used_and_kept_nowhere(given):
     address, secret = given.pairing.split("#")
-    preferences = artist.addon("properties").preferences()
+    preferences = artist.addon("preferences").preferences()
     preferences.address = given.pairing
     assert "Pair" in panel_text()
     bpy.ops.shotwright.test_connection()
