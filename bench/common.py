@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 import skimage.data
+from PIL import Image
 
 from shotwright_stage.photo_set import PhotoSet
 
@@ -17,6 +18,15 @@ def median_seconds(work: Callable[[], object], runs: int = 3, warm_up: bool = Tr
         work()
         times.append(time.perf_counter() - started)
     return statistics.median(times)
+
+
+def enlarged(photo: np.ndarray, megapixels: float) -> Image.Image:
+    """With a sensor's grain, or it would compress and decode far too well."""
+    scale = (megapixels * 1e6 / (photo.shape[0] * photo.shape[1])) ** 0.5
+    pixels = np.array(Image.fromarray(photo).resize((round(photo.shape[1] * scale), round(photo.shape[0] * scale))))
+    return Image.fromarray(
+        pixels.clip(0, 247) + np.random.default_rng(0).integers(8, size=pixels.shape, dtype=np.uint8)
+    )
 
 
 def motorcycle() -> PhotoSet:

@@ -55,3 +55,8 @@ def current_camera(
     K = intrinsics_of(lens, resolution, render.pixel_aspect_y / render.pixel_aspect_x)
     K = resize_intrinsics(K, resolution, shot_size(scene))
     return camera_in_set(K, *(np.array(each.matrix_world, np.float64) for each in (camera, evaluated(scene, set_))))
+
+
+def pose_summary(K: np.ndarray, w2c: np.ndarray) -> np.ndarray:
+    """Numbers that are close only for cameras that are."""
+    return np.append(w2c[:3].ravel(), np.log(K[0, 0]))

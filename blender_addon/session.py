@@ -107,9 +107,9 @@ class Session:
 
     def tick(self) -> float:
         """Advance everything a little, and say how soon to do so again."""
+        deadline = time.monotonic() + _TICK_SECONDS
         if self._worker:
             self._worker.receive()
-        deadline = time.monotonic() + _TICK_SECONDS
         for name in list(self.activities):
             if time.monotonic() < deadline:  # The others come first next time.
                 self.activities[name] = self.activities.pop(name)

@@ -1,13 +1,13 @@
 """A motion on a character's timeline: as its action, or as a strip that blends in after those that it has."""
 
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
 
 import bpy
 import numpy as np
 
 from shotwright_stage.errors import InputError
 from shotwright_stage.motions.motion import Motion, join_frames
-from shotwright_stage.people.bones import bone_channels, pelvis_of_channels
+from shotwright_stage.people.bones import bone_rotations, pelvis_location, pelvis_of_channels
 from shotwright_stage.people.skeleton import JOINT_NAMES
 
 from ..curves import Channel, fill_action, play
@@ -34,15 +34,15 @@ def add_clip(
             before, location = np.array([bone.rotation_quaternion for bone in bones]), np.array(bones[0].location)
         placement = motion.placement_after(*pelvis_of_channels(before[0], location, axes, pelvis))
 
-    quaternions, location = bone_channels(motion.moved(placement), axes, pelvis)
-    if before is not None:  # Strips are blended number by number, so the signs must agree.
-        quaternions *= np.where((quaternions[0] * before).sum(axis=1, keepdims=True) < 0, -1, 1)
-    channels = [Channel('pose.bones["pelvis"].location', "pelvis", location)]
-    channels += [
-        Channel(f'pose.bones["{bone}"].rotation_quaternion', bone, quaternions[:, at])
-        for at, bone in enumerate(JOINT_NAMES)
-    ]
-    yield from fill_action(action := bpy.data.actions.new(name), start, channels)
+    def channels(placed: Motion) -> Iterator[Channel]:
+        yield Channel('pose.bones["pelvis"].location', "pelvis", pelvis_location(placed, axes, pelvis))
+        for at, bone in enumerate(JOINT_NAMES):
+            quaternions = bone_rotations(placed.rotations[:, at], axes[at])
+            if before is not None and quaternions[0] @ before[at] < 0:  # Strips are blended number by number.
+                quaternions = -quaternions
+            yield Channel(f'pose.bones["{bone}"].rotation_quaternion', bone, quaternions)
+
+    yield from fill_action(action := bpy.data.actions.new(name), start, channels(motion.moved(placement)))
     data.action = action
     if strips:
         strip = _new_strip(animation, action)

@@ -13,7 +13,7 @@ from shotwright_stage.conform import AREAS, sample_times
 from shotwright_stage.errors import InputError
 
 from ..checks.activities import has_news, look_over
-from ..framing import current_camera, frame_rate, require_camera
+from ..framing import current_camera, frame_rate, pose_summary, require_camera
 from ..glimpses import Glimpses
 from ..job_settings import settings_of, steering_of
 from ..lookup import find_object, find_scene, server_address
@@ -127,5 +127,4 @@ def _take_to_extend(scene: bpy.types.Scene) -> str:
 
 def _camera_at(scene: bpy.types.Scene, frame: int, camera: bpy.types.Object | None) -> np.ndarray:
     with at_frame(scene, frame):
-        K, w2c = current_camera(scene, require_set(scene), camera)
-    return np.append(w2c[:3].ravel(), np.log(K[0, 0]))
+        return pose_summary(*current_camera(scene, require_set(scene), camera))

@@ -13,7 +13,7 @@ from shotwright_stage.conform import Size, nearest_frames, sample_times
 from shotwright_stage.rotations import continuous, nearest_rotation, to_quaternions
 
 from ..curves import Channel, new_action, play
-from ..framing import lenses_of
+from ..framing import lenses_of, pose_summary
 from ..moves.baking import bake_camera
 from ..selection import select_only
 from ..worker.filmed import View
@@ -24,9 +24,12 @@ from .library import SOLVED_CAMERAS, name_of, record_of
 def add_designed_camera(scene: bpy.types.Scene, name: str, take: Take, view: View) -> bpy.types.Object:
     """The scene has the take's frame range and shape. Its frames lie between the model's."""
     times = sample_times(scene.frame_start, scene.frame_end, take.delivery.fps)
+    if np.allclose(take.last_camera, pose_summary(view.K[-1], view.w2c[-1]), atol=1e-5):
+        # It stood still past the scene's end. A key there would undo the artist's next change to the last frame.
+        times = np.unique(np.minimum(times, scene.frame_end))
     frames = np.arange(scene.frame_start, max(np.floor(times[-1]), scene.frame_end) + 1)
     K, poses = (
-        catmull_rom(times, each.reshape(len(times), -1), frames).reshape(-1, *each.shape[1:])
+        catmull_rom(times, each[: len(times)].reshape(len(times), -1), frames).reshape(-1, *each.shape[1:])
         for each in (view.K, np.linalg.inv(view.w2c))
     )
     poses[:, :3, :3] = nearest_rotation(poses[:, :3, :3])

@@ -41,7 +41,7 @@ class Link:
     def receive(self, wait: float | None = 0) -> Any:
         """The next message, or None if none comes within `wait` seconds."""
         ready = self.socket.poll(None if wait is None else round(wait * 1000))
-        return self._decoder.decode(self.socket.recv()) if ready else None
+        return self._decoder.decode(self.socket.recv(copy=False).buffer) if ready else None
 
 
 class Child(Link):

@@ -23,6 +23,7 @@ from shotwright_stage.pivot import pivot_distance
 from shotwright_stage.scenery import Scenery
 from shotwright_stage.shot import Shot
 from shotwright_stage.survey import SET_PIXELS, level_set, survey_photo
+from shotwright_stage.text_file import read_text
 
 from ..remote_studio import RemoteStudio
 from ..studio import LocalStudio
@@ -120,4 +121,4 @@ def _read_text(path: Path | None) -> str:
     with reading(path, "UTF-8 text"):
         if path.stat().st_size > MAX_TEXT_BYTES:
             raise ValueError(f"it is over {MAX_TEXT_BYTES >> 10} KB.")
-        return path.read_text("utf-8-sig").strip()
+        return read_text(path).strip()

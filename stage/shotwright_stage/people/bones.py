@@ -33,15 +33,17 @@ def bone_layout(joints: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return axes_from(vectors, bends)[..., [1, 0, 2]] * (1, 1, -1), np.linalg.norm(vectors, axis=1)
 
 
-def bone_channels(motion: Motion, axes: np.ndarray, pelvis: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each bone's rotation_quaternion, [T,55,4], and the pelvis's location, [T,3]."""
-    rotations = motion.rotations.astype(np.float32)
-    rotations[..., 1:] = (rotations[..., None, 1:] @ axes.astype(np.float32))[..., 0, :]
-    return continuous(rotations), (motion.root - pelvis) @ axes[0]
+def bone_rotations(rotations: np.ndarray, axes: np.ndarray) -> np.ndarray:
+    """One joint's rotations, [T,4], as the rotation_quaternion of its bone."""
+    return continuous(np.column_stack([rotations[:, 0], rotations[:, 1:] @ axes]))
+
+
+def pelvis_location(motion: Motion, axes: np.ndarray, pelvis: np.ndarray) -> np.ndarray:
+    return (motion.root - pelvis) @ axes[0]
 
 
 def pelvis_of_channels(quaternion: np.ndarray, location: np.ndarray, axes: np.ndarray, pelvis: np.ndarray) -> tuple:
-    """The inverse of `bone_channels`, for one frame of the pelvis."""
+    """The inverse of those two, for one frame of the pelvis."""
     return unit(np.append(quaternion[0], axes[0] @ quaternion[1:])), pelvis + axes[0] @ location
 
 

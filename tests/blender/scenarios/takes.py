@@ -33,9 +33,9 @@ def assert_shows(picture, x):
 
 def check_a_take_gives_back_its_camera_and_settings(given):
     scene = artist.load_room(given)
-    scene.frame_start, scene.frame_end, settings = 5, 17, scene.shotwright
+    scene.frame_start, scene.frame_end, settings = 5, 16, scene.shotwright
     artist.key_truck(scene, 0.3)
-    for frame, scene.camera.data.lens, scene.camera.data.shift_x in ((5, 31.5, 0), (17, 34, 0.02)):
+    for frame, scene.camera.data.lens, scene.camera.data.shift_x in ((5, 31.5, 0), (16, 34, 0.02)):
         for field in ("lens", "shift_x"):
             scene.camera.data.keyframe_insert(field, frame=frame)
     settings.prompt, settings.seed, settings.quality = "雨夜的街道", 7, "draft"
@@ -51,7 +51,7 @@ def check_a_take_gives_back_its_camera_and_settings(given):
     assert (settings.camera_control, settings.lora, scene.render.fps) == (False, "a.safetensors", 24)
     assert scene.camera != first_camera and first_camera.name in scene.objects
     assert np.abs(views(scene) - designed).max() < 2e-3
-    assert len(artist.addon("moves.keying").keyed_frames(scene.camera)) <= 6
+    assert len(keys := artist.addon("moves.keying").keyed_frames(scene.camera)) <= 6 and max(keys) == 16
 
 
 def check_once_cameras_queue_and_their_takes_are_compared(given):
