@@ -86,6 +86,17 @@ def people(scene: bpy.types.Scene, folder: str) -> dict[str, Timing]:
     return results | {"Generate, with a character": pressed("generate")}
 
 
+def objects(scene: bpy.types.Scene) -> dict[str, Timing]:
+    edit, box = bpy.ops.shotwright, (0.3, 0.3, 0.7, 0.8)
+    return {
+        "Pick Object": pressed("pick_object", runs=1, stroke=(0.15, 0.15, 0.95, 0.9)),
+        "Draw Box": timed(partial(edit.key_box, stroke=box)),
+        "Draw Box, on the ground": timed(partial(edit.key_box, stroke=box, depth="GROUND")),
+        "Drag": timed(partial(edit.add_drag, stroke=(0.05, 0.9, 0.1, 0.8))),
+        "Show Paths": pressed("trace_paths"),
+    }
+
+
 def main(archive: str, address: str, folder: str, cases: str) -> None:
     if not Path(os.environ["BLENDER_USER_RESOURCES"], "extensions/user_default/shotwright").exists():
         bpy.ops.extensions.package_install_files(filepath=archive, repo="user_default", enable_on_install=True)
@@ -101,6 +112,7 @@ def main(archive: str, address: str, folder: str, cases: str) -> None:
     results |= people(scene, folder)
     view = [value for row in scene.camera.matrix_world.inverted() for value in row]
     results["Erase Points"] = timed(lambda: bpy.ops.shotwright.erase_points(box=(-0.2, -0.2, 0.2, 0.2), view=view))
+    results |= objects(scene)
     Path(folder, "addon.json").write_text(json.dumps(results))
     sys.modules[ADDON].unregister()
 

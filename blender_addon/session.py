@@ -237,7 +237,8 @@ def _tick() -> float:  # Blender tells timers apart by identity, which a bound m
 @bpy.app.handlers.persistent
 def _note_edits(scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph) -> None:
     """Blender calls this after an edit, but not for a change of frame."""
-    updates = list(depsgraph.updates)
+    # A change to any of the panel's fields counts as one to the scene's transform.
+    updates = [each for each in depsgraph.updates if not isinstance(each.id, bpy.types.Scene)]
     is_remodelled = any(isinstance(each.id, bpy.types.Material | bpy.types.Mesh | bpy.types.Curve) for each in updates)
     current.remodellings += is_remodelled
     if is_remodelled or any(

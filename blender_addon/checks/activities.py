@@ -18,7 +18,7 @@ from ..set_object import level_in_metres, require_set
 from ..shot_reading import read_shot
 from ..worker.filmed import FilmedShot
 from ..worker.messages import Check
-from .report import Note, Report, mark
+from .report import Note, Report, mark, staging_of
 
 
 def check(scene_id: int) -> Activity:
@@ -34,13 +34,14 @@ def look_over(
     scene = find_scene(scene_id)
     camera, end = require_camera(scene) if camera_id is None else find_object(camera_id), scene.frame_end
     subjects = [(each.name, each.session_uid) for each in (*(character for character, _ in cast_of(scene)), camera)]
+    staging = staging_of(scene)
     checked = yield from current.worker().call(Check(shot, level_in_metres(require_set(scene))))
 
     def noted(finding: Finding) -> Note:
         first, last = (min(round(times[at]), end) for at in (finding.first, finding.last))
         return Note(finding, first, last, *subjects[-1 if finding.actor is None else finding.actor])
 
-    report = Report(scene_id, subjects[-1][1], list(map(noted, checked.findings)))
+    report = Report(scene_id, subjects[-1][1], list(map(noted, checked.findings)), staging)
     if report.notes or camera_id is None:  # Among several cameras, a sound one must not hide another's faults.
         mark(find_scene(scene_id), report.notes)
         current.report = report

@@ -28,11 +28,22 @@ class Report:
     scene_id: int
     camera_id: int
     notes: list[Note]
+    staging: tuple
     is_stale: bool = False
 
 
+def staging_of(scene: bpy.types.Scene) -> tuple:
+    """The scene's own settings that a check depends on."""
+    render, chosen = scene.render, (scene.camera, scene.shotwright.set)
+    timing, shape = (scene.frame_start, scene.frame_end, render.fps), (render.resolution_x, render.resolution_y)
+    return timing, shape, [each and each.session_uid for each in chosen]
+
+
 def report_on(scene: bpy.types.Scene) -> Report | None:
-    return current.report if current.report and current.report.scene_id == scene.session_uid else None
+    if not (report := current.report) or report.scene_id != scene.session_uid:
+        return None
+    report.is_stale |= report.staging != staging_of(scene)
+    return report
 
 
 def mark(scene: bpy.types.Scene, notes: list[Note]) -> None:

@@ -65,6 +65,8 @@ def check_a_character_is_put_on_the_ground_and_followed(given):
     scene.shotwright.view = "TAKE"
     bpy.context.view_layer.update()
     assert "Check Again" not in panel_text()
+    scene.frame_end += 1
+    assert "Check Again" in panel_text()
 
 
 def check_a_stand_in_shows_in_the_preview_and_the_take(given):
