@@ -35,6 +35,7 @@ def main() -> None:
     print("| Work | Ours | Baseline | Ratio |")
     program = Path(sys.executable).with_name("shotwright")
     row("`shotwright --help`", partial(run, [program, "--help"]), partial(run, [sys.executable, "-cimport typer"]), 9)
+    Image.MAX_IMAGE_PIXELS = None
     pillow_heif.register_heif_opener()
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)

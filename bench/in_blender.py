@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import bpy
 
@@ -25,12 +25,16 @@ def timed(start: Callable[[], object]) -> Timing:
     """As the window would run it: the button, and then the timer until all is done."""
     session, started = sys.modules[f"{ADDON}.session"].current, time.perf_counter()
     stalls: list[float] = []
-    while not stalls[1:] or session.activities or (session.preview and session.preview.waiting):
-        time.sleep(0.01 * bool(stalls[1:]))
-        before = time.perf_counter()
-        (session.tick if stalls else start)()
+
+    def stall(work: Callable[[], Any]) -> Any:
+        before, result = time.perf_counter(), work()
         bpy.context.view_layer.update()
         stalls.append(time.perf_counter() - before)
+        return result
+
+    stall(start)
+    while (pause := stall(session.tick)) and (session.activities or (session.preview and session.preview.waiting)):
+        time.sleep(pause)
     assert not session.errors, session.errors
     return Timing(time.perf_counter() - started, max(stalls))
 

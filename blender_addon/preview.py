@@ -1,3 +1,5 @@
+import time
+
 import bpy
 import numpy as np
 
@@ -14,6 +16,8 @@ from .takes import library
 from .worker.messages import DrawComparison, DrawPreview, Side
 from .worker_link import WorkerLink
 
+_LOOKS_A_SECOND = 4
+
 
 class LivePreview:
     """What the model will see at the current frame, or two takes side by side.
@@ -28,6 +32,7 @@ class LivePreview:
         self.error = ""
         self.waiting = False
         self._worker = worker
+        self._read_at: tuple = ()
         self._sent_set: tuple | None = None
         self._sent_view: bytes | None = None
 
@@ -48,6 +53,12 @@ class LivePreview:
 
     def _request(self, scene: bpy.types.Scene) -> None:
         set_ = require_set(scene)
+        bpy.context.view_layer.update()
+        # Reading the scene is most of an idle tick. A script's edit may go unannounced, so it is still read at times.
+        now = scene.session_uid, scene.frame_current_final, current.edits, int(_LOOKS_A_SECOND * time.monotonic())
+        if now == self._read_at and self._sent_view:
+            return
+        self._read_at = now
         points, moment, is_first = fingerprint(set_), read_moment(scene), scene.frame_current <= scene.frame_start
         roles = [(data.person, data.hamer_file) for data in (each.shotwright_character for each in characters(scene))]
         objects, handles = objects_and_handles(scene)

@@ -21,10 +21,11 @@ _SLICE_SECONDS = 0.03
 Value = TypeVar("Value")
 
 
-def in_slices(stage: str, work: Generator[None, None, Value]) -> Generator[Progress, None, Value]:
-    """`work` yields where it may be paused. It holds Blender's data, so it cannot go on after an undo.
+def in_slices(stage: str, work: Generator[bool | None, None, Value]) -> Generator[Progress, None, Value]:
+    """`work` yields where it may be paused, and True where it must.
 
-    It is too late to cancel, which would leave something half made. That only does the rest at once.
+    It holds Blender's data, so it cannot go on after an undo. Cancelling would leave something half made, and so only
+    does the rest at once.
     """
     rewinds, started = current.rewinds, -math.inf
     while True:
@@ -39,7 +40,7 @@ def in_slices(stage: str, work: Generator[None, None, Value]) -> Generator[Progr
         if current.rewinds != rewinds:
             raise InputError("An undo, or opening a file, broke this off. Try again.")
         try:
-            next(work)
+            started = -math.inf if next(work) else started
         except StopIteration as finished:
             return finished.value
         except ReferenceError as error:

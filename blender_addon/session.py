@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 # It yields its progress, and returns what to tell the artist.
 Activity = Generator["Progress", None, str]
 
-_BUSY_SECONDS, _IDLE_SECONDS = 0.01, 0.2
+_PREVIEW_SECONDS, _BUSY_SECONDS, _IDLE_SECONDS = 0.003, 0.01, 0.2
 _TICK_SECONDS = 0.02  # No further activity is advanced after this long.
 _LOOK_SECONDS, _RETRY_SECONDS = 1, 60  # for takes that are on their way
 _numbers = itertools.count(2)
@@ -56,6 +56,7 @@ class Session:
     paths: "Paths | None" = None
     report: "Report | None" = None
     faults_told: dict[int, set[tuple]] = field(default_factory=dict)  # for each camera
+    edits: int = 0  # of any kind
     remodellings: int = 0  # of meshes and materials
     rewinds: int = 0  # undos and loads, after which Blender's data is other data
     _recovered_at: int = -1
@@ -118,6 +119,8 @@ class Session:
         self._follow_with_preview(bpy.context.scene)
         self._watch_opening(bpy.context.scene)
         self._await_takes()
+        if self.preview and self.preview.waiting:
+            return _PREVIEW_SECONDS
         return _BUSY_SECONDS if self.activities or self.preview else _IDLE_SECONDS
 
     @contextmanager
@@ -240,7 +243,7 @@ def _note_edits(scene: bpy.types.Scene, depsgraph: bpy.types.Depsgraph) -> None:
     # A change to any of the panel's fields counts as one to the scene's transform.
     updates = [each for each in depsgraph.updates if not isinstance(each.id, bpy.types.Scene)]
     is_remodelled = any(isinstance(each.id, bpy.types.Material | bpy.types.Mesh | bpy.types.Curve) for each in updates)
-    current.remodellings += is_remodelled
+    current.edits, current.remodellings = current.edits + 1, current.remodellings + is_remodelled
     if is_remodelled or any(
         each.is_updated_transform or isinstance(each.id, bpy.types.Action | bpy.types.Camera) for each in updates
     ):

@@ -28,6 +28,7 @@ class WorkerLink:
             # Blender's own Python runs it, with the wheels that Blender installed for us.
             "PYTHONPATH": os.pathsep.join([str(addon), str(own_numpy), *sys.path]),
             "PYTHONNOUSERSITE": "1",
+            "OPENBLAS_NUM_THREADS": "1",  # The cores are for its own threads, and idle ones of these would spin.
             KEYS_VARIABLE: str(Path(bpy.utils.extension_path_user(__package__, create=True), "keys")),
             "NUMBA_CACHE_DIR": bpy.utils.extension_path_user(__package__, path="compiled", create=True),
         }

@@ -147,15 +147,17 @@ def _read(
     return (yield from current.worker().call(ReadClip(path, rig, clip, chosen or Reading(), folder, shape, fps)))
 
 
-def _add_character(scene: bpy.types.Scene, source: Source, read: ClipRead) -> Generator[None, None, int]:
+def _add_character(scene: bpy.types.Scene, source: Source, read: ClipRead) -> Generator[bool | None, None, int]:
     assert read.body
     played = {each.shotwright_character.person for each in characters(scene)}
-    character = yield from builder.add_character(scene, _name(source), read.body, read.correctives)
+    character = yield from builder.new_character(scene, _name(source), read.body, read.correctives)
     data = character.shotwright_character
     data.shape, data.is_smplx = msgspec.json.encode(read.shape).decode(), bool(preferences().smplx_folder)
     data.person = next(number for number in itertools.count(1) if number not in played)
     data.first_frame = scene.frame_start
     yield from _add_clip(scene, character, source, read)
+    yield True  # Blender's first look at hundreds of shape keys takes a slice of its own.
+    builder.bring_on(scene, character)
     if scene == bpy.context.scene:
         bpy.context.view_layer.objects.active = character
         character.select_set(True)

@@ -18,10 +18,10 @@ _CLAY = (0.76, 0.61, 0.48, 1)
 _SMALLEST_CORRECTIVE_METRES = 1e-6
 
 
-def add_character(
+def new_character(
     scene: bpy.types.Scene, name: str, body: Body, correctives: np.ndarray | None
 ) -> Generator[None, None, bpy.types.Object]:
-    """It enters the scene only when it is whole."""
+    """It is not yet in the scene."""
     character = bpy.data.objects.new(name, bpy.data.armatures.new(name))
     with in_a_window():
         _add_bones(character, body)
@@ -36,12 +36,15 @@ def add_character(
     yield from _add_weights(skin, body.weights)
     if correctives is not None:
         yield from _add_correctives(skin, character, body.vertices, correctives)
-    collection = bpy.data.collections.new(name)
-    scene.collection.children.link(collection)
-    for each in (character, skin):
-        collection.objects.link(each)
     skin.data.attributes.new(BODY_COLOUR, "FLOAT_VECTOR", "POINT")
     return character
+
+
+def bring_on(scene: bpy.types.Scene, character: bpy.types.Object) -> None:
+    collection = bpy.data.collections.new(character.name)
+    scene.collection.children.link(collection)
+    for each in (character, *character.children):
+        collection.objects.link(each)
 
 
 def repaint(character: bpy.types.Object, paint: Paint) -> None:

@@ -57,7 +57,7 @@ def to_blender_points(points: np.ndarray) -> np.ndarray:
 
 def to_set_frame(object_matrix: np.ndarray, set_matrix: np.ndarray) -> np.ndarray:
     """From an object's own space to the frame and units of the set. Both matrices are `matrix_world`."""
-    return _FLIP @ np.linalg.inv(set_matrix) @ object_matrix
+    return _FLIP @ _inverse(set_matrix) @ object_matrix
 
 
 def level_world_matrix(set_matrix: np.ndarray, level: Level) -> np.ndarray:
@@ -75,8 +75,19 @@ def camera_in_set(K: np.ndarray, camera_matrix: np.ndarray, set_matrix: np.ndarr
         raise InputError("The camera is mirrored or flattened. Give it and its parents a positive scale.")
     # Blender drops a camera's scale by normalising its axes, which keeps the shear of an unevenly scaled parent.
     normalised = camera_matrix / np.append(np.linalg.norm(camera_matrix[:3, :3], axis=0), 1.0)
-    view = (_FLIP @ np.linalg.inv(normalised) @ set_matrix @ _FLIP)[:3]
+    view = (_FLIP @ _inverse(normalised) @ set_matrix @ _FLIP)[:3]
     # That shear belongs in K, so factor the view into an upper triangle and a rotation.
     flipped = np.linalg.cholesky((view[:, :3] @ view[:, :3].T)[::-1, ::-1])
-    triangle = flipped[::-1, ::-1]
-    return K @ triangle / triangle[2, 2], np.vstack([np.linalg.solve(triangle, view), (0, 0, 0, 1)])
+    shear = np.eye(4)
+    shear[:3, :3] = triangle = flipped[::-1, ::-1]
+    return K @ triangle / triangle[2, 2], _inverse(shear) @ np.vstack([view, (0, 0, 0, 1)])
+
+
+def _inverse(affine: np.ndarray) -> np.ndarray:
+    """Blender asks at every tick, and numpy 1's own inverse would keep OpenBLAS's threads spinning on every core."""
+    columns, inverse = affine[:3, :3].T, np.eye(4)
+    if not (volume := np.linalg.det(columns)):
+        raise InputError("The set is flattened. Give it the same positive scale on all three axes.")
+    inverse[:3, :3] = np.cross(columns[[1, 2, 0]], columns[[2, 0, 1]]) / volume
+    inverse[:3, 3] = -inverse[:3, :3] @ affine[:3, 3]
+    return inverse

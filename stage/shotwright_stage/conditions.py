@@ -44,9 +44,11 @@ class Figures(NamedTuple):
 
     def over(self, picture: np.ndarray) -> np.ndarray:
         """As the model is shown them, with nothing to hide them."""
+        picture = picture.copy()
         for plane in (self.body, self.hands):
             plane = resize_photo(plane, Size.of(picture))
-            picture = np.where((plane > _VIDEO_NOISE).any(axis=2, keepdims=True), plane, picture)
+            covered = np.flatnonzero(plane > _VIDEO_NOISE) // 3
+            picture.reshape(-1, 3)[covered] = plane.reshape(-1, 3)[covered]
         return picture
 
 

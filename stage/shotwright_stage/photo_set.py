@@ -32,4 +32,6 @@ class PhotoSet:
 
 
 def resize_photo(photo: np.ndarray, size: Size) -> np.ndarray:
+    if Size.of(photo) == size:
+        return np.ascontiguousarray(photo)
     return np.asarray(Image.fromarray(photo).resize(size, Image.Resampling.BICUBIC))
