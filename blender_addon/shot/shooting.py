@@ -89,7 +89,8 @@ def _shoot(scene_id: int, address: str, take: Take, seeds: int, source: Source) 
 
     current.jobs |= jobs
     try:
-        return receive((yield from current.worker().call(Shoot(errands, source), show)))
+        saved = yield from current.worker().call(Shoot(errands, source), show)
+        return (yield from receive(saved))
     finally:
         current.jobs -= jobs
         current.glimpses = None if current.glimpses is glimpses else current.glimpses

@@ -6,6 +6,7 @@ from pathlib import Path
 import bpy
 
 from shotwright_protocol.errors import ProtocolError
+from shotwright_protocol.progress import Progress
 from shotwright_protocol.scores import Score
 from shotwright_stage.errors import InputError
 
@@ -39,7 +40,8 @@ def collect() -> Activity:
                 with suppress(InputError):  # The one that has the job may still be there.
                     yield from start_backend(ticket.address)
             if scene := _scene_of(ticket):
-                note = receive((yield from current.worker().call(Collect(errand_for(ticket, scene), addresses))))
+                saved = yield from current.worker().call(Collect(errand_for(ticket, scene), addresses))
+                note = yield from receive(saved)
         except InputError as error:
             trouble = trouble or error
     if trouble:
@@ -54,25 +56,38 @@ def discard() -> Activity:
     return "Discarded."
 
 
-def receive(saved: TakesSaved) -> str:
-    current.tflops = saved.tflops or current.tflops
-    return max(map(_receive, saved.tickets), key=len)  # Some things are said only of the first.
+def receive(saved: TakesSaved) -> Activity:
+    """Blender takes a while to open a video, so each has a tick for its clip and another for its strip."""
+    current.tflops, notes = saved.tflops or current.tflops, []
+    for ticket in saved.tickets:
+        _add_clip(ticket)
+        yield Progress("Opening the take")
+        notes.append(_show(ticket))
+        yield Progress("Opening the take")
+    return max(notes, key=len)  # Some things are said only of the first.
 
 
-def _receive(ticket: Ticket) -> str:
-    path = Path(ticket.take.path)
+def _add_clip(ticket: Ticket) -> bpy.types.MovieClip | None:
+    """Unless its scene is not there. It is safe to repeat, as it must be after an undo."""
     if not (scene := _scene_of(ticket)):
-        return f"The take's file was closed, or its set deleted. It comes in when that is back: {path}"
-    ticket.discard(tickets_folder())
+        return None
+    path = Path(ticket.take.path)
     path = path if path.is_file() else library.takes_folder(scene) / path.name  # The project may have moved.
     if not path.is_file():
+        ticket.discard(tickets_folder())
         raise InputError(f"A take was saved as {ticket.take.path}, but is no longer there.")
-    clip = library.add_take(path, ticket.take)
+    return library.add_take(path, ticket.take)
+
+
+def _show(ticket: Ticket) -> str:
+    if not ((clip := _add_clip(ticket)) and (scene := _scene_of(ticket))):
+        return f"The take's file was closed, or its set deleted. It comes in when that is back: {ticket.take.path}"
+    ticket.discard(tickets_folder())
     rivals = [each for each in library.takes_of(scene) if library.record_of(each).contest == ticket.take.contest]
     showing.choose_take(
         scene, min(rivals, key=lambda each: (library.record_of(each).score or Score()).rank, default=clip)
     )
-    note = f"Take {ticket.take.number} is in {library.short_path(path.parent)}"
+    note = f"Take {ticket.take.number} is in {library.short_path(library.path_of(clip).parent)}"
     if showing.use_true_colours(scene):
         note += ". The view transform is now Standard, which keeps its colours."
     push_undo()

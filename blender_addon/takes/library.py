@@ -46,8 +46,9 @@ def add_take(path: Path, take: "Take") -> bpy.types.MovieClip:
 
     if known := next((each for each in clips_of(take.set_uid) if record_of(each).id == take.id), None):
         return known
-    clip = bpy.data.movieclips.load(str(path))
-    clip.filepath, clip.frame_start, clip.colorspace_settings.name = stored_path(path), take.staging.frame_start, "sRGB"
+    clip = bpy.data.movieclips.load(stored_path(path))
+    clip.frame_start = take.staging.frame_start
+    read_as_srgb(clip)
     clip.use_fake_user = True  # Or it would be dropped from the file once another take is shown.
     if score := take.score:
         if score.cameras:
@@ -56,6 +57,11 @@ def add_take(path: Path, take: "Take") -> bpy.types.MovieClip:
         take = msgspec.structs.replace(take, score=msgspec.structs.replace(score, cameras=None, **by_frame))
     clip[SET], clip[RECORD] = take.set_uid, msgspec.json.encode(take).decode()
     return clip
+
+
+def read_as_srgb(movie: bpy.types.bpy_struct) -> None:
+    if movie.colorspace_settings.name != "sRGB":  # Setting it opens the file again.
+        movie.colorspace_settings.name = "sRGB"
 
 
 def takes_of(scene: bpy.types.Scene) -> list[bpy.types.MovieClip]:

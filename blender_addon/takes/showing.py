@@ -45,8 +45,8 @@ def strips_of(clip: bpy.types.MovieClip) -> list[tuple[bpy.types.Scene, bpy.type
 def _add_strip(scene: bpy.types.Scene, clip: bpy.types.MovieClip) -> bpy.types.bpy_struct:
     strips, path = _strips(scene), library.path_of(clip)
     channel = min(max((strip.channel for strip in strips), default=0) + 1, _TOP_CHANNEL)
-    strip = strips.new_movie(path.stem, str(path), channel, clip.frame_start, fit_method="STRETCH")
-    strip.filepath, strip.colorspace_settings.name = clip.filepath, "sRGB"
+    strip = strips.new_movie(path.stem, clip.filepath, channel, clip.frame_start, fit_method="STRETCH")
+    library.read_as_srgb(strip)
     if bpy.app.version >= (5, 0):
         for workspace in bpy.data.workspaces:
             workspace.sequencer_scene = workspace.sequencer_scene or scene
