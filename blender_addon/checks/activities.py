@@ -60,6 +60,7 @@ def fix(report: Report, note: Note) -> Activity:
     """And then checks again."""
     scene_id, finding = report.scene_id, note.finding
     find_scene(scene_id).camera = find_object(report.camera_id)
+    current.notes.pop("shot", None)  # It may say that this finding stopped the shot.
     if finding.fix == "rebase":
         said = yield from rebasing.rebase(scene_id, 1)
     elif finding.fix == "shorten":
@@ -73,7 +74,8 @@ def fix(report: Report, note: Note) -> Activity:
         said = _lift(
             find_object(note.subject_id), finding.amount * require_set(find_scene(scene_id)).matrix_world.median_scale
         )
-    return f"{said} {(yield from check(scene_id))}".strip()
+    yield from check(scene_id)
+    return said
 
 
 def _lift(character: bpy.types.Object, height: float) -> str:
