@@ -37,3 +37,12 @@ def preferences() -> Preferences:
 
 
 CLASSES = (Preferences,)
+
+
+def register() -> None:
+    if __package__ not in (addons := bpy.context.preferences.addons):  # `blender --addons` gives it no preferences.
+        addons.new().module = __package__
+
+
+def unregister() -> None:
+    """Blender removes them."""

@@ -21,6 +21,7 @@ _CLASSES = [
     *panels.CLASSES,
 ]
 _MODULES = (
+    preferences,
     set_properties,
     properties,
     people_properties,

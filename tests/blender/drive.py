@@ -9,6 +9,8 @@ from types import SimpleNamespace
 
 import bpy
 
+import addon_utils  # isort: skip (bpy provides it)
+
 ADDON = "bl_ext.user_default.shotwright"
 
 
@@ -17,7 +19,7 @@ def main():
     if scenario == "install":
         bpy.ops.extensions.package_install_files(filepath=given.zip, repo="user_default", enable_on_install=True)
     else:
-        bpy.ops.preferences.addon_enable(module=ADDON)
+        addon_utils.enable(ADDON)  # As `blender -b --addons` does.
         bpy.context.preferences.addons[ADDON].preferences.address = given.server
         bpy.context.scene.shotwright.takes_folder = given.folder
         module, name = scenario.split(".")
