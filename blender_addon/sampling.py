@@ -21,11 +21,13 @@ _SLICE_SECONDS = 0.03
 Value = TypeVar("Value")
 
 
-def in_slices(stage: str, work: Generator[bool | None, None, Value]) -> Generator[Progress, None, Value]:
+def in_slices(
+    stage: str, work: Generator[bool | None, None, Value], must_finish: bool = False
+) -> Generator[Progress, None, Value]:
     """`work` yields where it may be paused, and True where it must.
 
-    It holds Blender's data, so it cannot go on after an undo. Cancelling would leave something half made, and so only
-    does the rest at once.
+    It holds Blender's data, so it cannot go on after an undo. If it `must_finish`, or leave something half made, then
+    cancelling only does the rest at once.
     """
     rewinds, started = current.rewinds, -math.inf
     while True:
@@ -34,7 +36,7 @@ def in_slices(stage: str, work: Generator[bool | None, None, Value]) -> Generato
                 yield Progress(stage)
             except GeneratorExit:
                 with suppress(ReferenceError, InputError):
-                    collections.deque(work if current.rewinds == rewinds else (), maxlen=0)
+                    collections.deque(work if must_finish and current.rewinds == rewinds else (), maxlen=0)
                 raise
             started = time.monotonic()
         if current.rewinds != rewinds:

@@ -44,6 +44,7 @@ class UseAsStandIn(Edits, bpy.types.Operator):
     def edit(self, context: bpy.types.Context) -> None:
         for each in selected_meshes(context):
             each.shotwright_stands_in = require_set(context.scene) if self.use else None
+            each.update_tag()
 
 
 class ErasePoints(Edits, bpy.types.Operator):

@@ -48,7 +48,7 @@ def append_clip(scene_id: int, character_id: int, source: Source) -> Activity:
     character = find_object(character_id)
     clips.check_can_take_clip(character)
     character.shotwright_character.clip = 1
-    yield from in_slices("Keying", _add_clip(find_scene(scene_id), character, source, read))
+    yield from in_slices("Keying", _add_clip(find_scene(scene_id), character, source, read), must_finish=True)
     push_undo()
     return read.summary
 
@@ -58,7 +58,7 @@ def read_again(scene_id: int, character_id: int) -> Activity:
     character = find_object(character_id)
     clips.check_can_take_clip(character)
     clips.remove_latest_clip(character)
-    yield from in_slices("Keying", _add_clip(find_scene(scene_id), character, source, read))
+    yield from in_slices("Keying", _add_clip(find_scene(scene_id), character, source, read), must_finish=True)
     push_undo()
     return read.summary
 

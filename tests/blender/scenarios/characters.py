@@ -121,3 +121,18 @@ def check_gvhmrs_camera_sees_the_character_as_it_saw_the_performer(given):
         expected = solved["K_fullimg"][frame] @ (solved["transl_incam"][frame] + (0, -0.35, 0.01))
         x, y, _ = world_to_camera_view(scene, camera, Vector(joint(character, "pelvis", frame + 1)))
         assert np.abs(np.array((1920 * x, 1080 * (1 - y))) - expected[:2] / expected[2]).max() < 0.5
+
+
+def check_once_cancelling_leaves_no_half_made_character_or_clip(given):
+    def cancel_during(stage, operator, **options):
+        operator(wait=False, **options)
+        artist.tick_until(lambda: stage in str(artist.session().progress))
+        bpy.ops.shotwright.cancel(topic="people")
+
+    path, before = performer.save_walk(f"{given.folder}/walk.npz"), len(bpy.context.scene.objects)
+    cancel_during("Building the character", bpy.ops.shotwright.import_motion, filepath=path)
+    assert len(bpy.context.scene.objects) == before
+    character = artist.import_motion(path)
+    keyed = tuple(character.animation_data.action.frame_range)
+    cancel_during("Keying", bpy.ops.shotwright.read_motion_again)
+    assert tuple(character.animation_data.action.frame_range) == keyed

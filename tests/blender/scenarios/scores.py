@@ -60,7 +60,7 @@ def check_once_every_seed_arrives_after_blender_was_closed_and_the_closest_is_sh
         ticket = artist.addon("worker.tickets").Ticket(
             "", False, replace(artist.record_of(first), id=str(error), score=score, path=path)
         )
-        artist.addon("takes.arrivals").receive(artist.addon("worker.messages").TakesSaved([ticket], None))
+        list(artist.addon("takes.arrivals").receive(artist.addon("worker.messages").TakesSaved([ticket], None)))
         assert (scene.shotwright.take.name == f"off by {error}.mp4") == wins
     bpy.ops.shotwright.choose_take(take="off by 3e-06.mp4")
     assert scene.camera.data.background_images[0].clip.name == "off by 3e-06.mp4"
