@@ -101,8 +101,6 @@ class SceneSettings(bpy.types.PropertyGroup):
         options=STILL,
     )
 
-    hides_floor: BoolProperty(description="The 3D view's floor was switched off to show a take, and is owed back")
-
     engine: EnumProperty(
         name="Engine",
         description="What makes the video",

@@ -11,7 +11,7 @@ from .people import operators as people_operators
 from .people import properties as people_properties
 from .shot import operators as shot_operators
 from .takes import operators as take_operators
-from .takes import thumbnails
+from .takes import showing, thumbnails
 
 _CLASSES = [
     *(cls for module in (preferences, set_properties, properties) for cls in module.CLASSES),
@@ -31,6 +31,7 @@ _MODULES = (
     session,
     viewport,
     report,
+    showing,
 )
 
 

@@ -4,12 +4,12 @@ import bpy
 
 from ..action.pieces import pieces
 from ..people.character import characters
-from ..selection import views_of
 from ..session import current
 from ..set_object import active_set
 from . import library
 
 _TOP_CHANNEL = 128
+_OWED_FLOOR = "shotwright_owed_floor"
 
 
 def choose_take(scene: bpy.types.Scene, clip: bpy.types.MovieClip) -> None:
@@ -75,20 +75,28 @@ def show_over_camera(scene: bpy.types.Scene) -> None:
     with current.changing_only_the_look(scene):
         _clear_the_view(scene, shows_take(scene))
         _set_backgrounds(scene, shows_take(scene))
+    _match_floors()
 
 
 def _clear_the_view(scene: bpy.types.Scene, clear: bool) -> None:
-    """Blender draws boxes, bones and its floor over a camera's background."""
-    set_, settings = active_set(scene), scene.shotwright
+    """Blender draws boxes and bones over a camera's background."""
+    set_ = active_set(scene)
     for view_layer in scene.view_layers:
         for drawn_on_top in (set_, set_ and set_.shotwright.pivot, *characters(scene), *pieces(scene)):
             if drawn_on_top and drawn_on_top.name in view_layer.objects:
                 drawn_on_top.hide_set(clear, view_layer=view_layer)
-    for overlay in (view.overlay for view in views_of(scene)):
-        if overlay.show_floor if clear else settings.hides_floor:
-            overlay.show_floor = overlay.show_axis_x = overlay.show_axis_y = not clear
-            settings.hides_floor = True
-    settings.hides_floor &= clear
+
+
+@bpy.app.handlers.persistent
+def _match_floors(*unused: object) -> None:
+    """The floor is drawn over it too. Undo leaves screens as they are, so each remembers for itself what it is owed."""
+    with_takes = {window.screen for window in bpy.context.window_manager.windows if shows_take(window.scene)}
+    for screen in bpy.data.screens:
+        hides, is_owed = screen in with_takes, screen.get(_OWED_FLOOR)
+        for overlay in (area.spaces.active.overlay for area in screen.areas if area.type == "VIEW_3D"):
+            if overlay.show_floor if hides else is_owed:
+                overlay.show_floor = overlay.show_axis_x = overlay.show_axis_y = not hides
+                screen[_OWED_FLOOR] = hides
 
 
 def _set_backgrounds(scene: bpy.types.Scene, shown: bool) -> None:
@@ -106,3 +114,13 @@ def _set_backgrounds(scene: bpy.types.Scene, shown: bool) -> None:
         for background in ours:
             background.clip, background.show_background_image = scene.shotwright.take or background.clip, shown
             camera.data.show_background_images |= shown
+
+
+def register() -> None:
+    for handlers in (bpy.app.handlers.undo_post, bpy.app.handlers.redo_post):
+        handlers.append(_match_floors)
+
+
+def unregister() -> None:
+    for handlers in (bpy.app.handlers.undo_post, bpy.app.handlers.redo_post):
+        handlers.remove(_match_floors)

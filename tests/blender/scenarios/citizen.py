@@ -39,6 +39,32 @@ def check_undo_loses_no_take_and_a_removed_one_stays_away(given):
     assert not listed() and path.is_file()
 
 
+def check_the_floor_is_hidden_only_while_a_take_is_shown(given):
+    def has_floor():
+        return artist.addon("selection").views_of(bpy.context.scene)[0].overlay.show_floor
+
+    short_shot(given)
+    for _ in range(2):
+        bpy.ops.ed.undo_push()
+    bpy.ops.shotwright.generate()
+    bpy.ops.ed.undo_push()
+    assert not has_floor()
+    while bpy.context.scene.shotwright.take:
+        bpy.ops.ed.undo()
+    assert has_floor()
+    bpy.ops.ed.redo()
+    assert not has_floor()
+
+    bpy.ops.wm.save_as_mainfile(filepath=f"{given.folder}/a.blend")
+    bpy.ops.wm.open_mainfile(filepath=f"{given.folder}/a.blend")
+    settings = bpy.context.scene.shotwright
+    settings.view = "SET"
+    assert has_floor()
+    artist.addon("selection").views_of(bpy.context.scene)[0].overlay.show_floor = False  # The artist's own choice.
+    for settings.view in ("TAKE", "SET"):
+        assert not has_floor()
+
+
 def check_once_takes_outlast_not_saving_save_as_and_moving(given):
     scene, first, second = short_shot(given), Path(given.folder, "первый"), Path(given.folder, "deep/second")
     scene.shotwright.takes_folder = ""
