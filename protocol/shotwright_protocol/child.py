@@ -14,16 +14,21 @@ import zmq
 
 def encode(message: Any) -> bytes:
     """Arrays go as they are: on one machine, copying is quicker than compressing."""
-    return msgspec.msgpack.encode(message, enc_hook=lambda array: (array.dtype.str, array.shape, array.tobytes()))
+    return msgspec.msgpack.encode(message, enc_hook=_encode_array)
 
 
-def _decode_array(kind: type, parts: tuple[str, list[int], bytes]) -> np.ndarray:
+def _encode_array(array: np.ndarray) -> tuple:
+    return array.dtype.str, array.shape, msgspec.msgpack.Ext(0, array.tobytes())
+
+
+def _decode_array(kind: type, parts: tuple[str, list[int], memoryview]) -> np.ndarray:
     dtype, shape, data = parts
     return np.frombuffer(data, dtype).reshape(shape).copy()
 
 
 def decoder_for(kind: Any) -> msgspec.msgpack.Decoder:
-    return msgspec.msgpack.Decoder(kind, dec_hook=_decode_array)
+    """An extension's data is lent as a view, where plain bytes would be copied once more, on Blender's own thread."""
+    return msgspec.msgpack.Decoder(kind, dec_hook=_decode_array, ext_hook=lambda code, data: data)
 
 
 class Link:
